@@ -1,0 +1,279 @@
+"""The Python API: each command as a function. Heavy libraries load only where they are needed."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
+
+from pydantic import ValidationError
+
+from lesionboard.console import progress, say
+from lesionboard.data.listing import Reading, raise_fatal
+from lesionboard.errors import DataError, ParamsError
+from lesionboard.runtime import atomic
+from lesionboard.spec import Spec, explained
+
+if TYPE_CHECKING:
+    from lesionboard.bundle.model import Model
+    from lesionboard.data.audit import Audit
+    from lesionboard.data.case import Entry
+    from lesionboard.ensemble.records import Findings
+    from lesionboard.study.promotion import Promotion
+    from lesionboard.study.scoring import Evaluation
+    from lesionboard.tracking.registry import Version
+
+Place = str | Path
+S = TypeVar("S", bound=Spec)
+Settings = Mapping[str, Any] | Sequence[str]
+
+
+class ReadingOptions(TypedDict, total=False):
+    columns: Mapping[str, str]  # role: the sheet's own name for it
+    patient_pattern: str | None
+
+
+def _checked(schema: type[S], values: Any) -> S:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise explained(error, "Options", schema) from error
+
+
+def _assignments(settings: Settings) -> list[str]:
+    if isinstance(settings, Mapping):
+        return [f"{key}={json.dumps(value, default=str)}" for key, value in settings.items()]
+    return list(settings)
+
+
+def init(
+    study: Place,
+    data: Place | Sequence[Place] = (),
+    *,
+    external: Place | Sequence[Place] = (),
+    preset: str | None = None,
+    settings: Settings = (),
+    **reading: Unpack[ReadingOptions],
+) -> Path:
+    """Create a study. Several data sets are pooled; with none, it uses simulated liver phantoms."""
+    from lesionboard.study.create import create_study
+
+    data, external = ([given] if isinstance(given, Place) else given for given in (data, external))
+    options = _checked(Reading, reading)
+    for line in create_study(Path(study), data, external, preset, options, _assignments(settings)):
+        say(line)
+    return Path(study)
+
+
+def run(study: Place = ".", settings: Settings = ()) -> Findings:
+    """Write `settings` (dotted keys) to params.yaml, and bring the whole pipeline up to date."""
+    from lesionboard.ensemble.records import Findings
+    from lesionboard.study.pipeline import run_pipeline
+
+    run_pipeline(Path(study), _assignments(settings), say)
+    return Findings.model_validate_json(Path(study, "outputs", "findings.json").read_bytes())
+
+
+def audit(data: Place, **reading: Unpack[ReadingOptions]) -> Audit:
+    """What is in a data set, and what is wrong with it."""
+    from lesionboard.data import audit as auditing
+    from lesionboard.data.duplicates import picture_groups
+    from lesionboard.data.ingest import ingest
+    from lesionboard.data.public import resolve_data
+    from lesionboard.data.readers import read_data
+
+    listing = read_data(resolve_data(data), _checked(Reading, reading))
+    with progress("Decoding") as update:
+        found = ingest(listing.entries, progress=update)
+    return auditing.audit(
+        found.cases, picture_groups(found.cases), listing.problems + found.problems
+    )
+
+
+def preview(image: Place, out: Place, *, frame: int | None = None) -> None:
+    """Write the image as it is decoded. Of several frames, the middle one unless `frame` is given."""
+    from PIL import Image
+
+    from lesionboard.data.decode import open_stack, read_scan
+
+    _keep_apart(out, [image])
+    if not Path(image).exists():
+        raise DataError(f"{image} does not exist: check the path")
+    try:
+        stack = open_stack(Path(image))
+        scan = read_scan(stack, frame=stack.count // 2 if frame is None else frame)
+    except DataError as error:
+        raise type(error)(f"{image}: {error}") from error
+    if stack.count > 1:
+        say(f"This is `frame` {scan.frame} of 0 to {stack.count - 1}; --frame picks another.")
+    with atomic(Path(out)) as scratch:
+        Image.fromarray(scan.display()).save(scratch, "PNG")
+
+
+def _keep_apart(out: Place, inputs: Sequence[Place]) -> None:
+    if Path(out).exists() and any(
+        Path(given).exists() and Path(out).samefile(given) for given in inputs
+    ):
+        raise ParamsError(f"{out} is an input too: choose another name for the output")
+
+
+def load(model: Place | Model) -> Model:
+    """A study's champion, an exported bundle, or models:/NAME@ALIAS."""
+    from lesionboard.study.models import load_model
+
+    return load_model(model) if isinstance(model, Place) else model
+
+
+def _unlabelled(source: Place, reading: ReadingOptions, region: Mapping[str, Any]) -> list[Entry]:
+    from lesionboard.data.case import Box
+    from lesionboard.data.readers import read_data
+
+    listing = read_data(Path(source), _checked(Reading, reading), labelled=False)
+    raise_fatal(listing.problems)
+    for problem in listing.problems:
+        say(f"{problem.message}.")
+    if any(value is not None for value in region.values()):
+        entry, *others = listing.entries
+        if others:
+            raise ParamsError(
+                "A mask, box or frame is for one image: for several, use a sheet's columns"
+            )
+        entry.masks = (str(region["mask"]),) if region["mask"] else entry.masks
+        entry.box = Box(*region["box"]) if region["box"] else entry.box
+        entry.frame = entry.frame if region["frame"] is None else region["frame"]
+    return listing.entries
+
+
+def predict(
+    model: Place | Model,
+    source: Place,
+    out: Place,
+    *,
+    mask: Place | None = None,
+    box: tuple[int, int, int, int] | None = None,
+    frame: int | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> None:
+    """Write a CSV row for each case of an image, a folder or a sheet. For one case, see `load`."""
+    from lesionboard.bundle.batch import write_predictions
+
+    _keep_apart(out, [source, Path(source, "labels.csv")])
+    entries = _unlabelled(source, reading, {"mask": mask, "box": box, "frame": frame})
+    with progress("Predicting") as update:
+        write_predictions(load(model), entries, Path(out), update)
+
+
+def explain_cases(
+    model: Place | Model,
+    source: Place,
+    out: Place,
+    *,
+    map: Literal["highest_mass", "weighted"] = "highest_mass",
+    mask: Place | None = None,
+    box: tuple[int, int, int, int] | None = None,
+    frame: int | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> None:
+    """Write an overlay for each case, and explanations.csv, into the folder `out`."""
+    from lesionboard.explain.batch import write_explanations
+
+    _keep_apart(out, [source])
+    entries = _unlabelled(source, reading, {"mask": mask, "box": box, "frame": frame})
+    with progress("Explaining") as update:
+        write_explanations(load(model), entries, Path(out), map, update)
+
+
+def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions]) -> Evaluation:
+    """Scores with intervals. The model's own training patients are left out of the headline."""
+    from lesionboard.data.public import resolve_data
+    from lesionboard.study import scoring
+
+    with progress("Predicting") as update:
+        return scoring.evaluate(load(model), resolve_data(data), _checked(Reading, reading), update)
+
+
+def ensemble_predictions(
+    predictions: Place, out: Place, *, settings: Settings = (), positive_class: str | None = None
+) -> Findings:
+    """Combine, prune and test models trained anywhere. `settings` are params.yaml's `ensemble` keys."""
+    from lesionboard.ensemble.settings import Ensembling
+    from lesionboard.study.outside import PAPER_COMBINERS, combine
+    from lesionboard.study.params import assign
+
+    _keep_apart(Path(out, "combined.csv"), [predictions])
+    document = {"combiners": PAPER_COMBINERS}
+    assign(document, [line.removeprefix("ensemble.") for line in _assignments(settings)])
+    with progress("Comparing ensembles") as update:
+        return combine(
+            Path(predictions), Path(out), _checked(Ensembling, document), positive_class, update
+        )
+
+
+def _with_registry(study: Place, action: Callable[[Any, str], Any]) -> Any:
+    from lesionboard.study.models import open_registry
+    from lesionboard.tracking.store import clear_errors
+
+    with clear_errors():
+        return action(*open_registry(study))
+
+
+def models(study: Place = ".") -> list[Version]:
+    """The registered versions, oldest first."""
+    return _with_registry(study, lambda registry, _: registry.versions())
+
+
+def promote(
+    study: Place = ".",
+    *,
+    version: str | int | None = None,
+    data: Place | None = None,
+    force: str | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> Promotion:
+    """Make the challenger the champion, if it is no worse. `force` is a reason to do so regardless."""
+    from lesionboard.study import promotion
+
+    options = (
+        None if version is None else str(version),
+        Path(data) if data else None,
+        _checked(Reading, reading),
+        force,
+    )
+    return _with_registry(study, lambda registry, _: promotion.promote(registry, study, *options))
+
+
+def rollback(study: Place = ".") -> str:
+    """Return to the previous champion, and give its version."""
+    return _with_registry(study, lambda registry, _: registry.roll_back())
+
+
+def recalibrate(
+    study: Place,
+    data: Place,
+    *,
+    sensitivity: float | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> str:
+    """Refit calibration and threshold on a labelled sample, and give the new version."""
+    from lesionboard.study import recalibration
+
+    options = Path(data), _checked(Reading, reading), sensitivity
+    return _with_registry(study, lambda *found: recalibration.recalibrate(*found, *options))
+
+
+def export(study: Place, out: Place, *, version: str | int | None = None) -> None:
+    """Write a bundle, with its model card, that runs with no MLflow."""
+    if Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
+        raise ParamsError(f"{out} exists and is not empty: choose a new folder")
+
+    def write(registry: Any, alias: str) -> None:
+        found = registry.get(str(version or alias))
+        model = registry.load(found.version)
+        with atomic(Path(out)) as scratch:
+            shutil.copytree(model.folder, scratch)
+            (scratch / "card.md").write_text(registry.card(found), encoding="utf-8")
+            (scratch / "version.txt").write_text(found.version)
+
+    _with_registry(study, write)

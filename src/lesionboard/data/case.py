@@ -1,0 +1,120 @@
+"""A case: first as a reader lists it, then with what decoding found, then as pixels."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+# What a case offers, or a member needs. A mask gives a box too.
+Region = Literal["none", "box", "mask"]
+REGIONS: tuple[Region, ...] = ("none", "box", "mask")
+
+
+def covers(offered: Region, needed: Region) -> bool:
+    return REGIONS.index(offered) >= REGIONS.index(needed)
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels; (x, y) is its top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def clip(self, shape: tuple[int, ...]) -> "Box | None":
+        """The part that lies inside an image of this shape, if any."""
+        x, y = max(self.x, 0), max(self.y, 0)
+        right, bottom = min(self.x + self.width, shape[1]), min(self.y + self.height, shape[0])
+        return Box(x, y, right - x, bottom - y) if right > x and bottom > y else None
+
+    def shift(self, x: int, y: int) -> "Box":
+        return self._replace(x=self.x + x, y=self.y + y)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """One row of a sheet, or one image of a folder."""
+
+    image: str  # as the user wrote it
+    path: str
+    dataset: str = ""
+    shared_ids: bool = False  # whether its patient id means the same person in every data set
+    label: str | None = None
+    patient: str | None = None
+    lesion: str | None = None
+    masks: tuple[str, ...] = ()
+    box: Box | None = None
+    split: Literal["train", "test"] | None = None
+    site: str | None = None
+    frame: int | None = None
+    spacing: tuple[float, float] | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def finding(self) -> tuple[str, str] | None:
+        """Shared by the views or slices of one lesion. Two patients may each have a lesion 1."""
+        return (self.patient or "", self.lesion) if self.lesion else None
+
+
+@dataclass(kw_only=True)
+class Case(Entry):
+    """An entry that decodes."""
+
+    key: str  # hash of pixels, region and spacing: all that a model can see
+    digest: str  # hash of the pixels alone
+    signature: str  # see `duplicates.signature`
+    width: int
+    height: int
+    region: Region
+    blank: bool
+
+    @property
+    def person(self) -> str:
+        """Who the case belongs to. With no patient id, its lesion or else its image stands in."""
+        if self.patient:
+            return f"{'*' if self.shared_ids else self.dataset}/patient/{self.patient.casefold()}"
+        if self.lesion:
+            return f"{self.dataset}/lesion/{self.lesion.casefold()}"
+        return f"{self.dataset}/image/{self.image}"
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """The columns that results can be broken down by."""
+        return ({"site": self.site} if self.site else {}) | self.columns
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a view reads: one picture and its lesion."""
+
+    pixels: np.ndarray  # (height, width) or (height, width, 3), at native depth
+    mask: np.ndarray | None = None  # (height, width) of bool, never empty
+    box: Box | None = None
+    spacing: tuple[float, float] | None = None  # millimetres between rows, and between columns
+    aspect: float = 1.0  # a pixel's height over its width
+    origin: tuple[int, int] = (0, 0)  # (x, y) of its corner in the stored frame, if cropped
+    frame: int = 0
+
+    @property
+    def region(self) -> Region:
+        return "mask" if self.mask is not None else "box" if self.box else "none"
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        return float(self.pixels.min()), float(self.pixels.max())
+
+    def to_unit(self, pixels: np.ndarray) -> np.ndarray:
+        """Scale by the whole image's range, so that bit depth makes no difference."""
+        low, high = self.limits
+        return (pixels.astype(np.float32) - low) / np.float32(high - low or 1)
+
+    def display(self) -> np.ndarray:
+        if self.pixels.dtype == np.uint8:
+            return self.pixels
+        return np.rint(255 * self.to_unit(self.pixels)).astype(np.uint8)

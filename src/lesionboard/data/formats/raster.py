@@ -1,0 +1,79 @@
+"""PNG, JPEG, TIFF, BMP, PGM, GIF and WebP."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from lesionboard.data.formats.base import MAX_PIXELS, Stack, check_size
+from lesionboard.errors import LimitError
+
+# Pillow can open many more, some by running other programs.
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP")
+DEEP_GREY = ("I", "F", "I;16", "I;16L", "I;16B")
+QUARTER_TURNS = (5, 6, 7, 8)
+PNG_BIT_DEPTH_OFFSET = 24
+
+
+class Raster(Stack):
+    def __init__(self, content: bytes) -> None:
+        try:
+            self.image = image = Image.open(io.BytesIO(content), formats=FORMATS)
+        except Image.DecompressionBombError as error:
+            raise LimitError(
+                f"it has more than the limit of {MAX_PIXELS:,} pixels: crop it or scale it down"
+            ) from error
+        self.content = content
+        # A camera JPEG's second frame is a thumbnail.
+        count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        super().__init__(count, image.height, image.width)
+        # Pillow turns a TIFF by itself.
+        self.orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if self.orientation in QUARTER_TURNS and image.format != "TIFF":
+            self.shape = self.shape[::-1]
+
+    def _upright(self, index: int) -> Image.Image:
+        self.image.seek(index)
+        check_size(1, self.image.height, self.image.width)  # a TIFF's pages may differ
+        return self.image if self.orientation == 1 else ImageOps.exif_transpose(self.image)
+
+    def frame(self, index: int) -> np.ndarray:
+        image = self._upright(index)
+        if image.mode in DEEP_GREY:
+            pixels = np.asarray(image)
+            pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+            return pixels.max() - pixels if self._tag("PhotometricInterpretation") == 0 else pixels
+        if self._deep_colour():
+            # Pillow keeps only the high byte of 16-bit colour.
+            flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB
+            return np.asarray(cv2.imdecode(np.frombuffer(self.content, np.uint8), flags))
+        if image.mode in ("L", "RGB"):
+            return np.asarray(image)
+        pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+        if pixels[..., 3].min() < 255:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)  # as shown on black
+        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+
+    def lesion(self, index: int) -> np.ndarray:
+        image = self._upright(index)
+        if image.mode == "1":
+            return np.asarray(image)
+        if image.format == "JPEG":
+            grey = np.asarray(image.convert("L"))
+            return grey > grey.max() // 2  # compression rings round the edge
+        if image.mode == "L" or image.mode in DEEP_GREY:
+            return np.asarray(image) > 0
+        red, green, blue, alpha = cv2.split(np.asarray(image.convert("RGBA")))
+        opaque = alpha > 0
+        coloured = opaque & ((red | green | blue) > 0)
+        # A lesion painted in black on a clear layer is known by its alpha alone.
+        return coloured if coloured.any() or opaque.all() else opaque
+
+    def _tag(self, name: str) -> object:
+        return getattr(self.image, "tag_v2", {}).get(ExifTags.Base[name])
+
+    def _deep_colour(self) -> bool:
+        if self.image.format == "PNG":
+            return self.content[PNG_BIT_DEPTH_OFFSET] == 16
+        return self.count == 1 and self._tag("BitsPerSample") == (16, 16, 16)

@@ -1,0 +1,65 @@
+"""Things other than the lesion that predict the label by themselves."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lesionboard.data.case import Case
+from lesionboard.data.listing import Problem
+
+FOLDS = 5
+BINS = 8
+MIN_GAIN = 0.1  # of balanced accuracy over chance
+MIN_Z = 2.5
+
+
+def find_shortcuts(cases: Sequence[Case]) -> Iterator[Problem]:
+    names, labels = np.unique([case.label or "" for case in cases], return_inverse=True)
+    _, people = np.unique([case.person for case in cases], return_inverse=True)
+    if len(names) < 2:
+        return
+    candidates = {
+        "image size": [f"{case.width} x {case.height}" for case in cases],
+        "image area": [str(case.width * case.height) for case in cases],
+        "data set": [case.dataset for case in cases],
+        "having a region": [case.region for case in cases],
+    }
+    for column in dict.fromkeys(name for case in cases for name in case.attributes):
+        candidates[f"column {column!r}"] = [case.attributes.get(column, "") for case in cases]
+
+    chance = 1 / len(names)
+    patients = np.array([len(np.unique(people[labels == label])) for label in range(len(names))])
+    error = np.sqrt((chance * (1 - chance) / patients).sum()) / len(names)
+    for name, values in candidates.items():
+        score = _balanced_accuracy(_levels(values), labels, people % FOLDS)
+        if score - chance > max(MIN_GAIN, MIN_Z * error):
+            yield Problem(
+                "shortcut",
+                f"{name} alone predicts the label (balanced accuracy {score:.2f}, chance "
+                f"{chance:.2f}): a model may learn that instead of the lesion",
+            )
+
+
+def _levels(values: list[str]) -> np.ndarray:
+    distinct, levels = np.unique(values, return_inverse=True)
+    try:
+        numbers = np.array([float(value.replace(",", ".") or "-inf") for value in distinct])[levels]
+    except ValueError:
+        return levels
+    if len(distinct) <= BINS:
+        return levels
+    edges = np.quantile(numbers, np.linspace(0, 1, BINS + 1)[1:-1], method="lower")
+    return np.searchsorted(edges, numbers)
+
+
+def _balanced_accuracy(levels: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> float:
+    """Of a look-up table from level to class, on patients that the table has not seen."""
+    right = np.zeros(len(labels))
+    for fold in np.unique(folds):
+        held = folds == fold
+        table = np.zeros((levels.max() + 1, labels.max() + 1))
+        np.add.at(table, (levels[~held], labels[~held]), 1)
+        table /= np.maximum(table.sum(axis=0), 1)
+        best = table == table.max(axis=1, keepdims=True)
+        right[held] = (best / best.sum(axis=1, keepdims=True))[levels[held], labels[held]]
+    return float((np.bincount(labels, right) / np.bincount(labels)).mean())

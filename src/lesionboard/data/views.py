@@ -1,0 +1,163 @@
+"""Views: pure functions from a scan to a model's inputs, shared by training and serving."""
+
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from lesionboard.data.case import Box, Region, Scan, covers
+from lesionboard.data.film import remove_film_labels
+from lesionboard.errors import DataError
+from lesionboard.spec import Spec
+
+MIN_WINDOW = 4
+MAX_WINDOW = 12_000
+INSIDE = 0.9  # of a sliding window, at least, lies in the lesion
+
+
+class View(Spec):
+    kind: Literal["whole", "lesion", "patch", "sliding"] = "lesion"
+    size: int = Field(224, ge=8, le=2048)
+    margin: float = Field(1.3, ge=0.1, le=20)
+    square: bool = False
+    window: int = Field(56, ge=MIN_WINDOW, le=4096)
+    window_mm: float | None = Field(None, gt=0, le=1000)
+    zone: Literal["lesion", "around"] = "lesion"
+    max_patches: int = Field(8, ge=1, le=1024)
+    mask_channel: bool = False
+    intensity: Literal["image", "view"] = "image"
+    remove_labels: bool = False
+
+    @property
+    def needs(self) -> Region:
+        return "mask" if self.mask_channel else "none" if self.kind == "whole" else "box"
+
+    @property
+    def max_inputs(self) -> int:
+        return self.max_patches if self.kind == "sliding" else 1
+
+    def adapted(self, offered: Region) -> Self:
+        """The nearest view that cases with this much of a region can give."""
+        if offered == "none" and self.kind != "whole":
+            return type(self)(
+                kind="whole", **self.model_dump(include={"size", "intensity", "remove_labels"})
+            )
+        return self if offered == "mask" else self.model_copy(update={"mask_channel": False})
+
+    def windows(self, scan: Scan) -> list[Box]:
+        """Where each input lies in the scan: the transform back to the image."""
+        require_region(scan.region, self.needs)
+        if self.kind == "whole" or scan.box is None:
+            return [Box(0, 0, scan.pixels.shape[1], scan.pixels.shape[0])]
+        box = scan.box
+        if self.kind == "lesion":
+            width, height = box.width * self.margin, box.height * self.margin
+            if self.square:
+                width = max(width, height * scan.aspect)
+                height = width / scan.aspect
+            return [_centred(box, width, height)]
+        width = self.window
+        if self.window_mm:
+            if not scan.spacing:
+                raise DataError("the model sizes its views in millimetres: give `spacing`")
+            width = self.window_mm / scan.spacing[1]
+        centred = _centred(box, width, width / scan.aspect)
+        return [centred] if self.kind == "patch" else self._sliding(scan, box, centred)
+
+    def _sliding(self, scan: Scan, box: Box, centred: Box) -> list[Box]:
+        found = sliding_windows(scan, box, centred, self.zone, self.max_patches)
+        # A lesion smaller than the window still has to be classified.
+        return found or [centred]
+
+    def render(self, scan: Scan) -> np.ndarray:
+        """(inputs, size, size, 3) of uint8."""
+        windows = self.windows(scan)
+        if self.remove_labels:
+            scan = remove_film_labels(scan)
+        return np.stack([self._render(scan, window) for window in windows])
+
+    def _render(self, scan: Scan, window: Box) -> np.ndarray:
+        inside = window.clip(scan.pixels.shape)
+        assert inside is not None
+        unit = scan.to_unit(scan.pixels[inside.slices])
+        if self.intensity == "view":
+            step = max(1, max(unit.shape[:2]) // 128)
+            low, high = np.percentile(unit[::step, ::step], [0.5, 99.5]).astype(np.float32)
+            unit = np.clip((unit - low) / max(high - low, np.float32(1e-6)), 0, 1)
+        picture = self._fit(unit, inside, window)
+        if self.mask_channel and scan.mask is not None:
+            grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.ndim == 3 else picture
+            mask = self._fit(scan.mask[inside.slices].astype(np.float32), inside, window)
+            return cv2.merge([grey, grey, mask])
+        return picture if picture.ndim == 3 else cv2.merge([picture] * 3)
+
+    def _fit(self, unit: np.ndarray, inside: Box, window: Box) -> np.ndarray:
+        """Pad with black where the window crosses the border, and resize."""
+        top, left = inside.y - window.y, inside.x - window.x
+        bottom, right = window.height - inside.height - top, window.width - inside.width - left
+        padded = cv2.copyMakeBorder(unit, top, bottom, left, right, cv2.BORDER_CONSTANT, value=0)
+        method = cv2.INTER_AREA if min(padded.shape[:2]) > self.size else cv2.INTER_LINEAR
+        resized = cv2.resize(padded, (self.size, self.size), interpolation=method)
+        # The offset keeps exact halves from rounding by the last bit, which depth can change.
+        return cv2.convertScaleAbs(resized, alpha=255, beta=0.001)
+
+
+def require_region(offered: Region, needed: Region) -> None:
+    if not covers(offered, needed):
+        wanted = "a `mask`" if needed == "mask" else "a `box` or `mask`"
+        raise DataError(f"the model needs the lesion's region: give {wanted} that is not empty")
+
+
+def _centred(box: Box, width: float, height: float) -> Box:
+    width, height = max(round(width), MIN_WINDOW), max(round(height), MIN_WINDOW)
+    if max(width, height) > MAX_WINDOW:
+        raise DataError(
+            f"its view would span {width} x {height} pixels: check `spacing` and the box"
+        )
+    return Box(box.x + (box.width - width) // 2, box.y + (box.height - height) // 2, width, height)
+
+
+def sliding_windows(scan: Scan, box: Box, window: Box, zone: str, limit: int) -> list[Box]:
+    """Up to `limit` windows, half overlapping, inside the lesion or in the tissue next to it."""
+    width, height = window.width, window.height
+    reach = 0 if zone == "lesion" else 2
+    wide = Box(
+        box.x - reach * width,
+        box.y - reach * height,
+        box.width + 2 * reach * width,
+        box.height + 2 * reach * height,
+    )
+    area = wide.clip(scan.pixels.shape)
+    if area is None or area.width < width or area.height < height:
+        return []
+    lesion = np.zeros(scan.pixels.shape[:2], bool)
+    lesion[box.slices] = True if scan.mask is None else scan.mask[box.slices]
+    ys, xs = np.meshgrid(
+        np.arange(
+            (area.height - height) % (height // 2) // 2, area.height - height + 1, height // 2
+        ),
+        np.arange((area.width - width) % (width // 2) // 2, area.width - width + 1, width // 2),
+        indexing="ij",
+    )
+
+    def share(flags: np.ndarray) -> np.ndarray:
+        sums = cv2.integral(flags.astype(np.uint8))
+        right, bottom = xs + width, ys + height
+        return (sums[bottom, right] - sums[ys, right] - sums[bottom, xs] + sums[ys, xs]) / (
+            width * height
+        )
+
+    if zone == "lesion":
+        keep = share(lesion[area.slices]) >= INSIDE
+    else:  # the black outside the scanned field is no tissue
+        lit = scan.pixels[area.slices] > scan.limits[0]
+        keep = (share(lesion[area.slices]) == 0) & (
+            share(lit.any(2) if lit.ndim == 3 else lit) >= INSIDE
+        )
+    found = [
+        Box(area.x + x, area.y + y, width, height)
+        for x, y in zip(xs[keep].tolist(), ys[keep].tolist(), strict=True)
+    ]
+    chosen = np.unique(np.linspace(0, len(found) - 1, min(limit, len(found))).round().astype(int))
+    return [found[index] for index in chosen]
