@@ -1,0 +1,1 @@
+"""Backbones: building, training and exporting them with torch, and running them without."""

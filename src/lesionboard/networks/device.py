@@ -1,0 +1,49 @@
+"""Where torch runs, and in which precision."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from lesionboard.networks.engine import Engine, native_precision
+from lesionboard.networks.export import rebuild
+from lesionboard.networks.spec import Architecture, Part
+
+
+@cache
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        torch.backends.cudnn.deterministic = True
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """Only where it is native: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and native_precision() == "bfloat16"
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def to_device(inputs: np.ndarray, device: torch.device) -> torch.Tensor:
+    tensor = torch.from_numpy(inputs).to(device).float()
+    return tensor.contiguous(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
+
+
+class TorchEngine(Engine):
+    """Runs parts in torch, for training on an accelerator."""
+
+    def run(self, architecture: Architecture, part: Part, inputs: np.ndarray) -> np.ndarray:
+        device = best_device()
+        if part not in self._compiled:
+            backbone = rebuild(architecture, [part], self.blobs)
+            self._compiled[part] = backbone.part(part.start, part.stop).to(device)
+        with torch.inference_mode():
+            return self._compiled[part](to_device(inputs, device)).cpu().numpy()
