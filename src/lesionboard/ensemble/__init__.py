@@ -1,0 +1,1 @@
+"""Combining, pruning, choosing and calibrating members, from their probabilities alone."""

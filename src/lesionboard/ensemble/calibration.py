@@ -1,0 +1,51 @@
+"""Calibration, the operating point and conformal sets."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from lesionboard.portable.operations import log
+from lesionboard.portable.step import Step, chain, step
+
+# How strongly a few cases are kept from moving temperature and offsets.
+PRIOR = 1.0
+
+
+def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> Step:
+    """A temperature and an offset for each class. The offsets undo class weighting."""
+    cases, classes = probabilities.shape
+    logs, truth = np.ascontiguousarray(log(probabilities).T), np.eye(classes)[:, labels]
+    logs -= logs.max(axis=0)
+    # In units of the logits' spread, so that timid and overconfident members converge alike.
+    unit = logs.std() + 1e-3
+    neutral = np.append(np.zeros(classes), unit)
+    strength = np.append(np.full(classes, PRIOR), PRIOR / 10)
+
+    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = parameters[-1] / unit * logs + parameters[:-1, None]
+        raised = np.exp(logits)
+        total = raised.sum(axis=0)
+        error, moved = raised / total - truth, parameters - neutral
+        loss = np.log(total).sum() - np.vdot(logits, truth) + strength @ moved**2 / 2
+        gradient = np.append(error.sum(axis=1), np.vdot(error, logs) / unit) + strength * moved
+        return loss / cases, gradient / cases
+
+    bounds = [(-20, 20)] * classes + [(0.01, 50)]
+    found = minimize(objective, neutral, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+    linear = step("linear", weight=found[-1] / unit * np.eye(classes), bias=found[:-1])
+    return chain(step("log"), linear, step("softmax"))
+
+
+def threshold_for(positive_scores: np.ndarray, sensitivity: float) -> float:
+    """The highest threshold that a new positive case reaches with at least this probability.
+
+    With too few cases for that promise, it is their lowest score.
+    """
+    missed = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
+    return float(np.sort(positive_scores)[max(missed - 1, 0)])
+
+
+def conformal_floor(probabilities: np.ndarray, labels: np.ndarray, coverage: float) -> float:
+    """The classes with at least this probability hold the true one, at the given coverage."""
+    if (1 - coverage) * (len(labels) + 1) < 1 - 1e-9:
+        return 0.0
+    return threshold_for(probabilities[np.arange(len(labels)), labels], coverage)

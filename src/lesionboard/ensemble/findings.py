@@ -1,0 +1,79 @@
+"""What an ensemble study found: the input of the report and of the run log."""
+
+from typing import Any
+
+import numpy as np
+
+from lesionboard.ensemble.pool import Pool
+from lesionboard.ensemble.pruning import BEST_MEMBER, rank_members
+from lesionboard.ensemble.records import Assessment, EnsembleRecord, Findings, Record
+from lesionboard.ensemble.selection import Selection
+from lesionboard.ensemble.settings import Ensembling
+from lesionboard.evaluation.metrics import scores
+from lesionboard.evaluation.significance import agreement, compare, holm, mcnemar, sign_flip
+from lesionboard.evaluation.summary import Cohort, score, summarise
+
+
+def assess(cohort: Cohort, ensemble: np.ndarray, best_member: np.ndarray) -> Assessment:
+    return Assessment(
+        summary=summarise(cohort, ensemble),
+        best_member=score(cohort, best_member),
+        gain=compare(cohort, ensemble, best_member),
+        labels=cohort.labels.tolist(),
+        probabilities=ensemble.round(6).tolist(),
+    )
+
+
+def _scored(
+    cohort: Cohort, models: dict[str, np.ndarray], reference: np.ndarray, exempt: str
+) -> dict[str, dict[str, Any]]:
+    """Each model's scores, and its tests against the reference, corrected as one family."""
+    fields: dict[str, dict[str, Any]] = {
+        name: {"name": name, "scores": scores(cohort.labels, p, cohort.positive_index)}
+        for name, p in models.items()
+    }
+    right = {n: p.argmax(axis=1) == cohort.labels for n, p in models.items() if n != exempt}
+    baseline = reference.argmax(axis=1) == cohort.labels
+    tests = {
+        "p": [sign_flip(hits, baseline, cohort.patients) for hits in right.values()],
+        "mcnemar_p": [mcnemar(hits, baseline) for hits in right.values()],
+    }
+    for key, values in tests.items():
+        for name, raw, corrected in zip(right, values, holm(values), strict=True):
+            fields[name] |= {key: raw, f"{key}_holm": corrected}
+    return fields
+
+
+def findings_of(selection: Selection, pool: Pool, cohort: Cohort, settings: Ensembling) -> Findings:
+    ranked = rank_members(pool.probabilities, cohort.labels, settings.rank_by)
+    best = pool.probabilities[:, ranked[0]]
+    own = {pool.names[member]: pool.probabilities[:, member] for member in ranked}
+    members = _scored(cohort, own, best, pool.names[ranked[0]])
+    ensembles = []
+    for name, fields in _scored(cohort, selection.cross_fitted, best, BEST_MEMBER).items():
+        candidate, standing = selection.candidates[name], selection.standings[name]
+        weights = candidate.combiner.weights_
+        diagnostics = candidate.combiner.diagnostics(pool.probabilities[:, candidate.members])
+        ensembles.append(
+            EnsembleRecord(
+                **fields,
+                cost_ms=pool.cost(candidate.members),
+                combiner=candidate.combiner_name,
+                pruning=candidate.pruning,
+                members=[pool.names[member] for member in candidate.members],
+                weights=None if weights is None else weights.tolist(),
+                trials=candidate.combiner.trials_,
+                calibrated_loss=standing.loss,
+                loss_error=standing.error,
+                diagnostics={key: float(values.mean()) for key, values in diagnostics.items()},
+            )
+        )
+    return Findings(
+        classes=list(cohort.classes),
+        settings=settings,
+        members=[Record(**members[pool.names[m]], cost_ms=pool.cost([m])) for m in ranked],
+        ensembles=ensembles,
+        chosen=selection.chosen,
+        agreement=agreement(pool.probabilities[:, ranked]),
+        assessments={"oof": assess(cohort, selection.nested, selection.nested_best_member)},
+    )

@@ -1,0 +1,156 @@
+"""Choosing one ensemble, and scoring that whole choice on cases that took no part in it."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lesionboard.ensemble.calibration import fit_calibration
+from lesionboard.ensemble.combiners import COMBINERS
+from lesionboard.ensemble.pool import Pool
+from lesionboard.ensemble.pruning import BEST_MEMBER, Candidate, fit_candidates
+from lesionboard.ensemble.settings import Ensembling
+from lesionboard.errors import DataError, ParamsError
+from lesionboard.portable.folds import deal_folds
+from lesionboard.portable.operations import log
+from lesionboard.portable.step import Step
+from lesionboard.runtime import Progress, in_threads, quietly
+
+BLOCKS = 5
+
+
+@dataclass
+class Standing:
+    calibration: Step
+    loss: float  # log loss after calibration
+    error: float  # standard error, over patients, of its gap to the best candidate
+
+
+@dataclass
+class Selection:
+    candidates: dict[str, Candidate]  # fitted on all cases
+    cross_fitted: dict[
+        str, np.ndarray
+    ]  # each one's probabilities for cases that it was not fitted on
+    standings: dict[str, Standing]
+    chosen: str
+    nested: np.ndarray  # calibrated probabilities of the whole choice, repeated without each block
+    nested_best_member: np.ndarray
+
+
+@dataclass
+class _Round:
+    """The candidates that were fitted without some blocks, and their probabilities for those."""
+
+    candidates: dict[str, Candidate]
+    held: np.ndarray
+    probabilities: dict[str, np.ndarray]
+
+
+def _blocks(labels: np.ndarray, groups: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
+    """The members' own folds where there are enough: the choice needs three."""
+    if len(np.unique(groups)) < 6:
+        raise DataError("Ensembles cannot be compared on fewer than 6 patients: add cases")
+    if folds is None or len(np.unique(folds)) < 3:
+        return deal_folds(labels, groups, BLOCKS)
+    return np.unique(folds, return_inverse=True)[1] % BLOCKS
+
+
+def select(
+    pool: Pool,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    folds: np.ndarray | None,
+    settings: Ensembling,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Selection:
+    cheapest = min(pool.cost([member]) for member in range(len(pool.names)))
+    if settings.latency_ms and cheapest > settings.latency_ms:
+        raise ParamsError(f"The cheapest member takes about {cheapest:.1f} ms: raise latency_ms")
+    blocks = _blocks(labels, groups, folds)
+    numbers = np.unique(blocks).tolist()
+
+    def fit_without(left_out: tuple[int, ...]) -> _Round:
+        held = np.isin(blocks, left_out)
+        candidates = {
+            c.name: c for c in fit_candidates(pool, ~held, labels, groups, settings, seed)
+        }
+        x = pool.probabilities[held]
+        return _Round(
+            candidates, held, {n: c.predict(x) for n, c in candidates.items() if left_out}
+        )
+
+    # Leaving out blocks a and b serves a's inner comparison on b, and b's on a.
+    plans = [left_out for count in (0, 1, 2) for left_out in combinations(numbers, count)]
+    rounds = {}
+    with threadpool_limits(1):
+        for left_out, finished in zip(plans, in_threads(fit_without, plans), strict=True):
+            rounds[left_out] = finished
+            progress(len(rounds), len(plans))
+
+        def choose_without(*outer: int) -> tuple[dict[str, np.ndarray], dict[str, Standing], str]:
+            inside, candidates = ~np.isin(blocks, outer), rounds[outer].candidates
+            cross_fitted = {name: np.zeros(pool.probabilities[:, 0].shape) for name in candidates}
+            for block in set(numbers) - set(outer):
+                inner = rounds[tuple(sorted((*outer, block)))]
+                for name, values in inner.probabilities.items():
+                    cross_fitted[name][blocks == block] = values[blocks[inner.held] == block]
+            cross_fitted = {name: values[inside] for name, values in cross_fitted.items()}
+            allowed = _allowed(candidates, pool, settings)
+            standings = _standings(cross_fitted, labels[inside], groups[inside], allowed)
+            return cross_fitted, standings, _cheapest_tie(allowed, standings, pool)
+
+        cross_fitted, standings, chosen = choose_without()
+        nested, nested_best = np.zeros((2, *pool.probabilities[:, 0].shape))
+        for block in numbers:
+            _, inner_standings, inner_choice = choose_without(block)
+            outer = rounds[(block,)]
+            for target, name in ((nested, inner_choice), (nested_best, BEST_MEMBER)):
+                target[outer.held] = inner_standings[name].calibration(outer.probabilities[name])
+    return Selection(rounds[()].candidates, cross_fitted, standings, chosen, nested, nested_best)
+
+
+def _allowed(candidates: dict[str, Candidate], pool: Pool, settings: Ensembling) -> list[Candidate]:
+    budget = settings.latency_ms or np.inf
+    affordable = [c for c in candidates.values() if pool.cost(c.members) <= budget]
+    size = min(settings.min_size, max(len(candidate.members) for candidate in affordable))
+    return [candidate for candidate in affordable if len(candidate.members) >= size]
+
+
+def _standings(
+    cross_fitted: dict[str, np.ndarray],
+    labels: np.ndarray,
+    groups: np.ndarray,
+    allowed: list[Candidate],
+) -> dict[str, Standing]:
+    calibrations = {name: fit_calibration(values, labels) for name, values in cross_fitted.items()}
+    losses = {
+        name: -log(calibrations[name](values)[np.arange(len(labels)), labels])
+        for name, values in cross_fitted.items()
+    }
+    best = min((losses[candidate.name] for candidate in allowed), key=np.mean)
+    patient = np.unique(groups, return_inverse=True)[1]
+
+    def standard_error(gap: np.ndarray) -> float:
+        sums = np.bincount(patient, gap - gap.mean())
+        return float(np.sqrt((sums**2).sum() * len(sums) / (len(sums) - 1)) / len(gap))
+
+    return {
+        name: Standing(calibrations[name], float(loss.mean()), standard_error(loss - best))
+        for name, loss in losses.items()
+    }
+
+
+def _cheapest_tie(allowed: list[Candidate], standings: dict[str, Standing], pool: Pool) -> str:
+    """Of the candidates within a standard error of the best, the cheapest to serve."""
+    best = min(standings[candidate.name].loss for candidate in allowed)
+    tied = [c for c in allowed if standings[c.name].loss <= best + standings[c.name].error + 1e-12]
+    complexity = {name: index for index, name in enumerate(COMBINERS)}
+
+    def price(candidate: Candidate) -> tuple[float, int, float]:
+        kind = complexity.get(candidate.combiner_name, len(complexity))
+        return round(pool.cost(candidate.members), 6), kind, standings[candidate.name].loss
+
+    return min(tied, key=price).name
