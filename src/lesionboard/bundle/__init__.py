@@ -1,0 +1,1 @@
+"""The saved ensemble: writing it, reading it and predicting with it."""

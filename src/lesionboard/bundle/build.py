@@ -1,0 +1,43 @@
+"""The fitted parts of a bundle that come after the members."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lesionboard.bundle.manifest import Decision
+from lesionboard.bundle.model import Model
+from lesionboard.data.case import Scan
+from lesionboard.ensemble.calibration import conformal_floor, threshold_for
+from lesionboard.ensemble.settings import Trust
+from lesionboard.evaluation.summary import Cohort
+from lesionboard.features.source import Inputs
+from lesionboard.networks.engine import Engine, Precision
+
+MAX_DRIFT = 0.02
+
+
+def decision_for(calibration: str, cohort: Cohort, held_out: np.ndarray, trust: Trust) -> Decision:
+    """`held_out` are calibrated probabilities for cases that were not fitted on."""
+    operating_point = {}
+    if len(cohort.classes) == 2 and (positive := cohort.positive_index) is not None:
+        threshold = threshold_for(
+            held_out[cohort.labels == positive, positive], trust.target_sensitivity
+        )
+        operating_point = {"target_sensitivity": trust.target_sensitivity, "threshold": threshold}
+    return Decision(
+        calibration=calibration,
+        coverage=trust.coverage,
+        conformal_floor=conformal_floor(held_out, cohort.labels, trust.coverage),
+        **operating_point,
+    )
+
+
+def safe_precision(model: Model, reduced: Engine, scans: Sequence[Scan]) -> Precision:
+    """That of `reduced`, unless it moves any probability too far from the model's own float32."""
+    for scan in scans:
+        exact, rough = (
+            model.classify(Inputs(scan, e)).probabilities for e in (model.engine, reduced)
+        )
+        if not all(abs(exact[name] - rough[name]) <= MAX_DRIFT for name in exact):
+            return "float32"
+    return reduced.precision

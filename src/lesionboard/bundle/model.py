@@ -1,0 +1,113 @@
+"""A loaded bundle: the one path from a scan to an answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionboard.bundle.manifest import read_manifest
+from lesionboard.bundle.novelty import is_novel
+from lesionboard.data.case import Box, Scan
+from lesionboard.data.decode import Source, open_stack, read_scan
+from lesionboard.data.views import require_region
+from lesionboard.features.source import Inputs
+from lesionboard.networks.engine import Engine
+from lesionboard.portable.blobs import Blobs
+from lesionboard.portable.evidence import fuse_evidence
+
+
+@dataclass(frozen=True)
+class Prediction:
+    prediction: str
+    probabilities: dict[str, float]
+    prediction_set: list[str]
+    disagreement: float  # the members' mean distance from their mean, from 0 to 1
+    out_of_distribution: bool
+    above_threshold: bool | None  # of the positive class, at the operating point
+    conflict: float | None  # these two come with evidence fusion
+    uncommitted: float | None
+    members: dict[str, dict[str, float]]
+
+    def row(self) -> dict[str, Any]:
+        """As the flat columns of `lesionboard predict`."""
+        rest = {k: v for k, v in vars(self).items() if v is not None and not isinstance(v, dict)}
+        shares = {f"p_{name}": share for name, share in self.probabilities.items()}
+        return (
+            {"prediction": None} | shares | rest | {"prediction_set": "|".join(self.prediction_set)}
+        )
+
+
+class Model:
+    """An ensemble from a bundle folder. Safe to call from several threads."""
+
+    def __init__(self, folder: Path, name: str | None = None, version: str | None = None) -> None:
+        self.folder = folder
+        self.manifest = read_manifest(folder)
+        self.name, self.version = name or self.manifest.name, version
+        self.classes = self.manifest.classes
+        self.engine = Engine(Blobs(folder / "blobs"), self.manifest.precision)
+
+    def predict(
+        self,
+        image: str | Source,
+        *,
+        mask: str | Source | None = None,
+        box: tuple[int, int, int, int] | None = None,
+        frame: int | None = None,
+        spacing: tuple[float, float] | None = None,
+    ) -> Prediction:
+        """Classify one case. `image` and `mask` are paths, or the bytes of files."""
+        image, mask = (Path(given) if isinstance(given, str) else given for given in (image, mask))
+        assert image is not None
+        scan = read_scan(
+            open_stack(image),
+            masks=[] if mask is None else [mask],
+            box=Box(*box) if box else None,
+            frame=frame,
+            spacing=spacing,
+            name=str(image) if isinstance(image, Path) else "",
+        )
+        return self.classify(self.inputs(scan))
+
+    def inputs(self, scan: Scan) -> Inputs:
+        require_region(scan.region, self.manifest.needs)
+        return Inputs(scan, self.engine)
+
+    def classify(self, inputs: Inputs) -> Prediction:
+        manifest, decision = self.manifest, self.manifest.decision
+        members = np.array([member.predict(inputs) for member in manifest.members])
+        combiner = self.engine.step(manifest.combiner)
+        calibrated = self.engine.step(decision.calibration)(combiner(members.reshape(1, -1)))[0]
+        probabilities = self._by_class(calibrated)
+        ranked = sorted(probabilities, key=lambda name: -probabilities[name])
+        conflict = uncommitted = above_threshold = None
+        if combiner.operation == "evidence":
+            evidence = fuse_evidence(members[None], **combiner.arrays)
+            conflict, uncommitted = float(evidence.conflict[0]), float(evidence.uncommitted[0])
+        if manifest.positive_class and decision.threshold is not None:
+            above_threshold = probabilities[manifest.positive_class] >= decision.threshold
+        return Prediction(
+            prediction=ranked[0],
+            probabilities=probabilities,
+            prediction_set=ranked[: max(1, int((calibrated >= decision.conformal_floor).sum()))],
+            disagreement=float(np.abs(members - members.mean(axis=0)).sum(axis=1).mean() / 2),
+            out_of_distribution=is_novel(self.engine.step(manifest.novelty), inputs.scan),
+            above_threshold=above_threshold,
+            conflict=conflict,
+            uncommitted=uncommitted,
+            members={
+                m.name: self._by_class(p) for m, p in zip(manifest.members, members, strict=True)
+            },
+        )
+
+    def warm_up(self) -> Prediction:
+        """Load and compile everything on a made-up case, so that a broken bundle fails here."""
+        box = Box(64, 64, 128, 128)
+        mask = np.zeros((256, 256), bool)
+        mask[box.slices] = True
+        pixels = np.random.default_rng(0).integers(0, 256, mask.shape, np.uint8)
+        return self.classify(self.inputs(Scan(pixels, mask, box, spacing=(0.5, 0.5))))
+
+    def _by_class(self, shares: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.classes, shares.tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Attention maps, their consistency score, and the features behind an answer."""

@@ -1,0 +1,143 @@
+"""Where a member looks: Grad-CAM, or occlusion where its head has no gradient."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import cv2
+import numpy as np
+import safetensors.torch
+import torch
+
+from lesionboard.data.case import Box
+from lesionboard.features.predictor import Replica
+from lesionboard.features.source import Inputs, NetworkSource
+from lesionboard.networks.backbone import Backbone
+from lesionboard.networks.spec import Architecture, Part
+from lesionboard.portable.blobs import Blobs
+from lesionboard.portable.gradient import class_gradient, has_gradient
+
+OCCLUSION_GRID = 4
+
+
+@dataclass
+class Attention:
+    heat: np.ndarray  # the scan's size, from 0 to 1
+    method: str
+
+
+@dataclass
+class _Tail:
+    """The stages after the feature map: all that torch has to run."""
+
+    module: torch.nn.Module
+    as_grid: Callable[[np.ndarray], np.ndarray]  # a view of (inputs, rows, columns, channels)
+
+
+@lru_cache(maxsize=8)
+def _template(architecture: Architecture) -> _Tail:
+    backbone = Backbone(architecture, pretrained=False)
+    prefix, channels_last = backbone.prefix_tokens, backbone.channels_last_maps
+
+    def as_grid(features: np.ndarray) -> np.ndarray:
+        if features.ndim == 3:
+            side = round((features.shape[1] - prefix) ** 0.5)
+            return features[:, prefix:].reshape(len(features), side, side, -1)
+        return features if channels_last else features.transpose(0, 2, 3, 1)
+
+    return _Tail(backbone.part(backbone.explained, None).eval().requires_grad_(False), as_grid)
+
+
+@lru_cache(maxsize=64)
+def _tail(architecture: Architecture, part: Part, blobs: Blobs) -> _Tail:
+    tail = copy.deepcopy(_template(architecture))
+    tail.module.load_state_dict(safetensors.torch.load(blobs.get(part.weights)))
+    return tail
+
+
+def attention(inputs: Inputs, replicas: Sequence[Replica], target: int) -> Attention | None:
+    """The mean map of the replicas' networks for class `target`; None if they have no network."""
+    heads = [inputs.engine.step(replica.head) for replica in replicas]
+    if all(map(has_gradient, heads)):
+        method, gradients = "Grad-CAM", dict[NetworkSource, np.ndarray]()
+        for replica, head in zip(replicas, heads, strict=True):
+            gradient = class_gradient(head, replica.features(inputs), target)
+            for source, columns in _networks(inputs, replica):
+                gradients[source] = gradients.get(source, 0) + gradient[:, columns]
+        maps = [(source, _grad_cam(inputs, source, g)) for source, g in gradients.items()]
+    else:
+        method = "occlusion"
+        maps = [
+            (source, _occlusion(inputs, replicas[0], source, columns, target))
+            for source, columns in _networks(inputs, replicas[0])
+        ]
+    if not maps:
+        return None
+    shape = inputs.scan.pixels.shape[:2]
+    heats = [_onto_scan(grids, source.view.windows(inputs.scan), shape) for source, grids in maps]
+    return Attention(normalised(np.sum(heats, axis=0)), method)
+
+
+def normalised(heat: np.ndarray) -> np.ndarray:
+    return heat / (heat.max() or 1)
+
+
+def _networks(inputs: Inputs, replica: Replica) -> Iterator[tuple[NetworkSource, slice]]:
+    start = 0
+    for source in replica.sources:
+        width = inputs.features(source).shape[1]
+        if source.kind == "network":
+            yield source, slice(start, start + width)
+        start += width
+
+
+def _feature_map(inputs: Inputs, source: NetworkSource) -> tuple[np.ndarray, _Tail]:
+    """Left over from the prediction, less the mirrored inputs."""
+    features = source.through(inputs, len(source.parts) - 1)[: len(inputs.features(source))]
+    return features, _tail(source.architecture, source.parts[-1], inputs.engine.blobs)
+
+
+def _grad_cam(inputs: Inputs, source: NetworkSource, upstream: np.ndarray) -> np.ndarray:
+    features, tail = _feature_map(inputs, source)
+    tensor = torch.tensor(features, dtype=torch.float32, requires_grad=True)
+    (tail.module(tensor) * torch.from_numpy(upstream).float()).sum().backward()
+    assert tensor.grad is not None
+    weights = tail.as_grid(tensor.grad.numpy()).mean(axis=(1, 2))
+    return np.einsum("nhwc,nc->nhw", tail.as_grid(features), weights)
+
+
+def _occlusion(
+    inputs: Inputs, replica: Replica, source: NetworkSource, columns: slice, target: int
+) -> np.ndarray:
+    """The probability that is lost when a block of the feature map is replaced by the map's mean."""
+    features, tail = _feature_map(inputs, source)
+    grid = tail.as_grid(features)
+    blocks = np.array_split(np.arange(grid.shape[1]), min(OCCLUSION_GRID, grid.shape[1]))
+    variants = [features]
+    for rows, across in product(blocks, blocks):
+        variants.append(features.copy())
+        tail.as_grid(variants[-1])[:, rows[:, None], across] = grid.mean(axis=(1, 2), keepdims=True)
+    embeddings = inputs.engine.run(source.architecture, source.parts[-1], np.concatenate(variants))
+    embeddings = embeddings.reshape(len(variants), len(features), -1)
+    seen = replica.features(inputs)
+    x = np.broadcast_to(seen, (*embeddings.shape[:2], seen.shape[1])).copy()
+    x[..., columns] += embeddings - embeddings[0]
+    scores = inputs.engine.step(replica.head)(x.reshape(-1, x.shape[2]))[:, target].reshape(
+        x.shape[:2]
+    )
+    return (scores[0] - scores[1:]).T.reshape(len(features), len(blocks), len(blocks))
+
+
+def _onto_scan(grids: np.ndarray, windows: list[Box], shape: tuple[int, ...]) -> np.ndarray:
+    """Undo each input's resize and crop. Where windows overlap, the hotter one shows."""
+    grids = np.maximum(grids, 0).astype(np.float32)
+    grids = normalised(grids - grids.min())
+    heat = np.zeros(shape, np.float32)
+    for grid, window in zip(grids, windows, strict=True):
+        if inside := window.clip(shape):
+            stretched = cv2.resize(grid, (window.width, window.height))
+            visible = stretched[inside.shift(-window.x, -window.y).slices]
+            np.maximum(heat[inside.slices], visible, out=heat[inside.slices])
+    return heat

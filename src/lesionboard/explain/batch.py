@@ -1,0 +1,53 @@
+"""Explanations for many cases, as files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+
+from lesionboard.bundle.batch import read
+from lesionboard.bundle.model import Model
+from lesionboard.data.case import Entry
+from lesionboard.data.listing import raise_fatal, unusable
+from lesionboard.data.table import write_table
+from lesionboard.errors import DataError
+from lesionboard.explain.ensemble import MapChoice, explain_scan
+from lesionboard.explain.overlay import overlay
+from lesionboard.runtime import Progress
+
+HEADER = ("image", "overlay", "prediction", "probability", "map", "consistency", "features")
+
+
+def write_explanations(
+    model: Model, entries: Sequence[Entry], out: Path, choice: MapChoice, progress: Progress
+) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    rows, problems = [], []
+    for number, entry in enumerate(entries, 1):
+        try:
+            scan = read(entry)
+            found = explain_scan(model, scan, choice)
+        except DataError as error:
+            problems.append(unusable(entry.image, error))
+            continue
+        # Numbered, since one image may hold several lesions.
+        stem = re.sub(r"[^\w.-]", "_", PureWindowsPath(entry.image).stem)[:80]
+        name = f"{number:04d}-{stem}.png"
+        overlay(scan, found.heat).save(out / name, compress_level=1)
+        answer = found.prediction
+        drivers = (
+            f"{member}: {', '.join(features)}" for member, features in found.features.items()
+        )
+        rows.append(
+            [
+                entry.image,
+                name,
+                answer and answer.prediction,
+                answer and answer.probabilities[answer.prediction],
+                "; ".join(f"{member}: {method}" for member, method in found.methods.items()),
+                found.consistency,
+                "; ".join(drivers),
+            ]
+        )
+        progress(number, len(entries))
+    write_table(out / "explanations.csv", HEADER, rows)
+    raise_fatal(problems)

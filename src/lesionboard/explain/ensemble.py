@@ -1,0 +1,56 @@
+"""Explaining an ensemble's answer for one case."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from lesionboard.bundle.model import Model, Prediction
+from lesionboard.data.case import Scan
+from lesionboard.explain.attention import attention, normalised
+from lesionboard.explain.consistency import consistency
+from lesionboard.explain.drivers import driving_features
+from lesionboard.explain.tissue_map import tumour_map
+
+MapChoice = Literal["highest_mass", "weighted"]
+
+
+@dataclass
+class Explanation:
+    prediction: Prediction | None  # None for a tumour map
+    heat: np.ndarray | None  # None when no member has a network
+    methods: dict[str, str]  # for each member behind the map
+    consistency: float | None
+    features: dict[str, dict[str, float]]  # by member, the named features that drove it
+
+
+def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -> Explanation:
+    """A member's mass is its out-of-fold accuracy times its probability for the answer."""
+    if window := model.manifest.tissue_window:
+        heat_map = tumour_map(model, scan, window)
+        return Explanation(None, heat_map, {model.name: "tumour probability"}, None, {})
+    inputs = model.inputs(scan)
+    prediction = model.classify(inputs)
+    target = model.classes.index(prediction.prediction)
+    members = model.manifest.members
+    masses = {
+        m.name: m.accuracy * prediction.members[m.name][prediction.prediction] for m in members
+    }
+    heats, methods = [], {}
+    for member in sorted(members, key=lambda member: -masses[member.name]):
+        if found := attention(inputs, member.replicas, target):
+            heats.append(masses[member.name] * found.heat)
+            methods[member.name] = found.method
+            if choice == "highest_mass":
+                break
+    heat = normalised(np.sum(heats, axis=0)) if heats else None
+    drivers = {
+        member.name: driving_features(inputs, member.replicas[0], target) for member in members
+    }
+    return Explanation(
+        prediction=prediction,
+        heat=heat,
+        methods=methods,
+        consistency=None if heat is None or scan.mask is None else consistency(heat, scan.mask),
+        features={name: features for name, features in drivers.items() if features},
+    )

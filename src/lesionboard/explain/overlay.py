@@ -1,0 +1,35 @@
+"""A scan as a picture, with its lesion outlined and heat on top."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from lesionboard.data.case import Box, Scan
+
+OPACITY = 0.55
+OUTLINE = (255, 255, 255)
+
+
+def overlay(
+    scan: Scan, heat: np.ndarray | None = None, longest_side: int | None = None
+) -> Image.Image:
+    picture = scan.display()
+    picture = picture.copy() if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+    if heat is not None and heat.any():
+        warm = Box(*cv2.boundingRect((heat > 0).view(np.uint8))).slices
+        levels = cv2.convertScaleAbs(heat[warm], alpha=255)
+        colours = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+        share = OPACITY * np.sqrt(heat[warm], dtype=np.float32)
+        picture[warm] = cv2.blendLinear(colours, picture[warm], share, 1 - share)
+    thickness = 1 + max(picture.shape) // 600
+    if scan.mask is not None:
+        outlines, _ = cv2.findContours(
+            scan.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
+        )
+        cv2.drawContours(picture, outlines, -1, OUTLINE, thickness)
+    elif scan.box:
+        cv2.rectangle(picture, tuple(scan.box), OUTLINE, thickness)
+    image = Image.fromarray(picture)
+    if longest_side:
+        image.thumbnail((longest_side, longest_side))
+    return image

@@ -1,0 +1,1 @@
+"""The kinds of model in an ensemble, and the tasks that train them."""

@@ -1,0 +1,59 @@
+"""Feature-level fusion of other members: networks, texture or shape, under one head."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from lesionboard.members.features import Features
+from lesionboard.members.head import HeadMember, Selector, fit_selector
+from lesionboard.members.job import Fold, Job
+from lesionboard.portable.step import Step, chain, join, step
+
+Scheme = Literal[
+    "concatenate",
+    "select_then_concatenate",
+    "concatenate_then_select",
+    "kpca_then_concatenate",
+    "concatenate_then_kpca",
+]
+COMPONENTS_EACH, COMPONENTS_TOGETHER = 300, 500
+
+
+class Fusion(HeadMember):
+    of: tuple[str, ...] = Field(min_length=2)
+    scheme: Scheme = "concatenate"
+    selector: Selector = "cfs_gain"
+    kernel: Literal["linear", "cubic", "gaussian"] = "gaussian"
+    components: int | None = Field(None, ge=1)
+
+    @property
+    def uses(self) -> tuple[str, ...]:
+        return self.of
+
+    def features(self, job: Job, fold: Fold) -> list[Features]:
+        return [features for name in self.of for features in job.members[name].features(job, fold)]
+
+    def reduction(
+        self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int
+    ) -> Step:
+        if self.scheme == "concatenate":
+            return chain()
+        apart = self.scheme.endswith("then_concatenate")
+        branches = []
+        for index in np.split(np.arange(x.shape[1]), np.cumsum(widths)[:-1] if apart else []):
+            if "select" in self.scheme:
+                reduce = fit_selector(self.selector, x[:, index], y, groups, seed)
+            else:
+                components = self.components or (COMPONENTS_EACH if apart else COMPONENTS_TOGETHER)
+                reduce = self._fit_kpca(x[:, index], components, seed)
+            branches.append(chain(step("columns", index=index), reduce))
+        return join(*branches)
+
+    def _fit_kpca(self, x: np.ndarray, components: int, seed: int) -> Step:
+        from lesionboard.features.kpca import LandmarkKernelPCA
+
+        kpca = LandmarkKernelPCA(components, self.kernel, random_state=seed).fit(x)
+        # One factor for all components: scaling each would raise the last, noisy ones.
+        spread = kpca.transform(x[:: -(-len(x) // kpca.landmarks)]).std() or 1.0
+        return chain(kpca.to_step(), step("scale", centre=0.0, spread=spread))

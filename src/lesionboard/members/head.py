@@ -1,0 +1,106 @@
+"""Members that fit a conventional classifier, their head, on features."""
+
+from abc import ABC
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from lesionboard.features.predictor import Replica
+from lesionboard.features.source import side_by_side
+from lesionboard.members.base import Fitted, Member
+from lesionboard.members.features import Features, read_source
+from lesionboard.members.job import Fold, Job
+from lesionboard.members.rows import Rows
+from lesionboard.members.tasks import Task, Workspace
+from lesionboard.portable.step import Step, chain, step
+
+Head = Literal["logistic", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
+Selector = Literal["cfs", "gain", "cfs_gain", "pso"]
+# Estimated microseconds to fit, for each value in the table of features.
+FIT_COST = {
+    "logistic": 2,
+    "svm": 6,
+    "cubic_svm": 6,
+    "forest": 3,
+    "adaboost": 2,
+    "mlp": 4,
+    "stack": 16,
+}
+
+
+class HeadMember(Member, ABC):
+    head: Head = "logistic"
+    trees: int = Field(200, ge=1, le=5000)
+
+    def fit(self, job: Job, fold: Fold, bag: int) -> Task:
+        features = self.features(job, fold)
+        sources, shards = [f.source for f in features], [f.shards for f in features]
+        return job.task(
+            _fit, self, sources, shards, fold, bag, seconds=self._seconds(features, fold)
+        )
+
+    def _seconds(self, features: list[Features], fold: Fold) -> float:
+        values = len(fold.training) * sum(f.width * f.rows_per_case for f in features)
+        return 0.3 + FIT_COST[self.head] * values / 1e6
+
+    def reduction(
+        self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int
+    ) -> Step:
+        """What lies between the standardised features and the head. `widths` are the sources'."""
+        return chain()
+
+
+def fit_selector(
+    name: Selector, x: np.ndarray, y: np.ndarray, groups: np.ndarray, seed: int
+) -> Step:
+    from lesionboard.features.selection import SELECTORS
+
+    selector = SELECTORS[name]()
+    if "random_state" in selector.get_params():
+        selector.set_params(random_state=seed)
+    return selector.fit(x, y, groups).to_step()
+
+
+def _fit(
+    work: Workspace,
+    out: Path,
+    member: HeadMember,
+    sources: list[Path],
+    shards: list[list[Path]],
+    fold: Fold,
+    bag: int,
+) -> None:
+    from lesionboard.portable.classifiers import fit_classifier
+
+    tables, random = [Rows(folders) for folders in shards], member.random(fold, bag)
+
+    def features(case: int) -> np.ndarray:
+        return side_by_side([table.case(case) for table in tables])
+
+    chosen = member.sample(fold, np.arange(len(fold.training)), random)
+    blocks = [features(case) for case in fold.training[chosen]]
+    chosen = np.repeat(chosen, [len(block) for block in blocks])
+    x, y, groups = np.concatenate(blocks), fold.labels[chosen], fold.groups[chosen]
+    del blocks
+
+    spread = x.std(axis=0, dtype=np.float64).astype(np.float32)
+    constant = spread <= 1e-5 * np.abs(x[0])
+    scaler = step("scale", centre=x.mean(axis=0), spread=np.where(constant, np.float32(1), spread))
+    x, seed = scaler(x), int(random.integers(2**31))
+    origins = tuple(map(read_source, sources))
+    widths: list[int] = []
+    for source, table in zip(origins, tables, strict=True):
+        # Microstructure features belong to the texture vector before them.
+        widths.append(
+            table.case(0).shape[1] + (widths.pop() if source.kind == "microstructure" else 0)
+        )
+    reduction = member.reduction(x, y, groups, widths, seed)
+    classifier = fit_classifier(
+        member.head, reduction(x), y, groups, classes=fold.classes, trees=member.trees, seed=seed
+    )
+    head = chain(scaler, reduction, classifier)
+    replica = Replica(sources=origins, head=work.blobs.put(head.to_bytes()))
+    held_out = [head(features(case)).mean(axis=0).tolist() for case in fold.held]
+    Fitted(replica=replica, held_out=held_out).write(out)

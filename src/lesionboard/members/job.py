@@ -1,0 +1,80 @@
+"""What members are trained on: the training cases, their folds, and a place to put tasks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lesionboard.data.case import Case
+from lesionboard.members.tasks import Keyed, Task, Workspace, make_task
+from lesionboard.spec import fingerprint
+
+if TYPE_CHECKING:
+    from lesionboard.members.base import Member
+
+SHARD = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Shard(Keyed):
+    cases: Sequence[Case]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold(Keyed):
+    """It holds no label of a held-out case, so none can reach that case's prediction."""
+
+    number: int
+    training: np.ndarray  # indices of cases
+    labels: np.ndarray  # of those cases
+    groups: np.ndarray  # of those cases
+    held: np.ndarray
+    held_cases: Sequence[Case]
+    classes: int
+    seed: int
+
+
+class Job:
+    def __init__(
+        self,
+        work: Workspace,
+        cases: Sequence[Case],
+        labels: np.ndarray,
+        groups: np.ndarray,
+        folds: np.ndarray,
+        *,
+        seed: int,
+        code: str,
+    ) -> None:
+        self.work, self.cases, self.seed, self.code = work, cases, seed, code
+        self.members: Mapping[str, Member] = {}
+        self.sizes = cache(work.sizes)
+        chunks = (cases[start : start + SHARD] for start in range(0, len(cases), SHARD))
+        self.shards = [Shard(fingerprint([case.key for case in chunk]), chunk) for chunk in chunks]
+        groups = np.unique(groups, return_inverse=True)[1]
+        classes = int(labels.max()) + 1
+
+        def fold(number: int) -> Fold:
+            training, held = np.flatnonzero(folds != number), np.flatnonzero(folds == number)
+            seen = training, labels[training], groups[training], held
+            key = fingerprint(number, [array.tolist() for array in seen], classes, seed)
+            return Fold(key, number, *seen, [cases[index] for index in held], classes, seed)
+
+        self.folds = [fold(number) for number in np.unique(folds).tolist()]
+        self.all_cases = fold(int(folds.max()) + 1)
+
+    def task(self, function: Callable[..., None], *arguments: Any, seconds: float) -> Task:
+        """A task whose result is kept with the study."""
+        return make_task(function, arguments, self.work.trained / "tasks", self.code, seconds)
+
+    def per_shard(self, function: Callable[..., None], *arguments: Any, ms: float) -> list[Task]:
+        """A cached task for each shard, its last argument, at about `ms` a case."""
+        root = self.work.cache / "tasks"
+        return [
+            make_task(
+                function, (*arguments, shard), root, self.code, 0.3 + len(shard.cases) * ms / 1000
+            )
+            for shard in self.shards
+        ]

@@ -1,0 +1,26 @@
+"""The member kinds that params.yaml can name."""
+
+from typing import Any
+
+from lesionboard.members.base import Member
+from lesionboard.members.finetune import FineTuned
+from lesionboard.members.frozen import Frozen
+from lesionboard.members.fusion import Fusion
+from lesionboard.members.shape import Shape
+from lesionboard.members.texture import Texture
+from lesionboard.spec import look_up
+
+KINDS: dict[str, type[Member]] = {
+    "finetune": FineTuned,
+    "frozen": Frozen,
+    "fusion": Fusion,
+    "shape": Shape,
+    "texture": Texture,
+}
+
+
+def create_member(settings: Any) -> Member:
+    if isinstance(settings, Member):
+        return settings
+    kind = settings.get("kind") if isinstance(settings, dict) else None
+    return look_up(str(kind), KINDS, "kind").model_validate(settings)

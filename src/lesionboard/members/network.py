@@ -1,0 +1,77 @@
+"""What the kinds that are built on a backbone share."""
+
+from abc import ABC
+from pathlib import Path
+
+from lesionboard.data.views import View
+from lesionboard.features.source import NetworkSource
+from lesionboard.members.base import ViewMember
+from lesionboard.members.features import Features, extracted, read_source, write_source
+from lesionboard.members.job import Job
+from lesionboard.members.tasks import Task, Workspace
+from lesionboard.networks.costs import inference_ms
+from lesionboard.networks.spec import Architecture, StageSize
+
+SIZES = (224, 168, 128, 112, 96, 84, 64)  # the steps down, under a budget
+TYPICAL_WIDTH = 1000
+
+
+class NetworkMember(ViewMember, ABC):
+    backbone: str
+    pretrained: bool = True
+    flips: bool = False
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture(name=self.backbone, size=self.view.size)
+
+    def stages(self, job: Job) -> list[StageSize]:
+        return job.sizes(self.architecture)
+
+    def smaller_size(self) -> int | None:
+        # DINOv2 cuts images into patches of 14 pixels, and the Inceptions need 75.
+        multiple = 14 if "patch14" in self.backbone else 16
+        least = 96 if "ception" in self.backbone else 0
+        return next((s for s in SIZES if least <= s < self.view.size and s % multiple == 0), None)
+
+    def prepared(self, job: Job, tuned_stages: int | None) -> Task:
+        """The task that gives the source before any tuning."""
+        seconds = 4 + sum(stage.weights for stage in self.stages(job)) * 1e-7
+        seed = None if self.pretrained else job.seed
+        network = job.task(prepare_network, self.architecture, tuned_stages, seed, seconds=seconds)
+        return job.task(_with_view, network, self.view, self.flips, seconds=0)
+
+    def embeddings(self, job: Job, source: Task) -> Features:
+        ms = inference_ms(self.stages(job)) * (1 + self.flips)
+        return extracted(job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs)
+
+
+def prepare_network(
+    work: Workspace,
+    out: Path,
+    architecture: Architecture,
+    tuned_stages: int | None,
+    seed: int | None,
+) -> None:
+    """Fetch the weights, or draw them from `seed`, and export the graphs."""
+    import torch
+
+    from lesionboard.networks.backbone import Backbone
+    from lesionboard.networks.export import export_parts
+
+    torch.manual_seed(seed or 0)
+    backbone = Backbone(architecture, pretrained=seed is None, weights_dir=work.weights_dir)
+    parts = export_parts(backbone, architecture.size, backbone.cut(tuned_stages), work.blobs)
+    write_source(
+        work, out, NetworkSource(view=View(), architecture=architecture, parts=tuple(parts))
+    )
+
+
+def _with_view(work: Workspace, out: Path, network: Path, view: View, flips: bool) -> None:
+    write_source(work, out, read_source(network).model_copy(update={"view": view, "flips": flips}))
+
+
+def read_network(folder: Path) -> NetworkSource:
+    source = read_source(folder)
+    assert isinstance(source, NetworkSource)
+    return source

@@ -1,0 +1,18 @@
+"""Shape and margin features under a conventional head."""
+
+from typing import Self
+
+from lesionboard.data.case import Region
+from lesionboard.features.shape import NAMES
+from lesionboard.features.source import ShapeSource
+from lesionboard.members.features import Features, extracted
+from lesionboard.members.head import HeadMember
+from lesionboard.members.job import Fold, Job
+
+
+class Shape(HeadMember):
+    def features(self, job: Job, fold: Fold) -> list[Features]:
+        return [extracted(job, ShapeSource(), ms=2, width=len(NAMES))]
+
+    def adapted(self, offered: Region) -> Self | None:
+        return self if offered == "mask" else None

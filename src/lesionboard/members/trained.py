@@ -1,0 +1,86 @@
+"""A member's tasks, and what they add up to once they have run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lesionboard.features.predictor import Predictor
+from lesionboard.members.base import Fitted, Member
+from lesionboard.members.executor import seconds_taken
+from lesionboard.members.job import Job
+from lesionboard.members.tasks import Task
+from lesionboard.networks.costs import MS_PER_TEXTURE_PIXEL, inference_ms
+from lesionboard.spec import Spec, fingerprint
+
+HEAD_MS = 0.1
+MS_PER_HEAD_BYTE = 1e-6
+SHAPE_MS = 2.0
+
+
+class Trained(Spec):
+    predictor: Predictor
+    histories: list[list[dict[str, float]]]  # for each fold, a record of each epoch
+    costs: dict[
+        str, float
+    ]  # estimated milliseconds to serve, by piece of work; members share pieces
+    fit_seconds: float
+    consistency: float | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    by_fold: list[list[Task]]  # a task for each bag
+    final: list[Task]
+
+    @classmethod
+    def of(cls, member: Member, job: Job, refit: bool) -> "Schedule":
+        bags = range(member.bags)
+        by_fold = [[member.fit(job, fold, bag) for bag in bags] for fold in job.folds]
+        if refit:
+            return cls(by_fold, [member.fit(job, job.all_cases, bag) for bag in bags])
+        return cls(by_fold, [task for tasks in by_fold for task in tasks])
+
+    @property
+    def tasks(self) -> list[Task]:
+        return list(
+            dict.fromkeys([*(task for tasks in self.by_fold for task in tasks), *self.final])
+        )
+
+    def collect(self, name: str, job: Job) -> tuple[Trained, np.ndarray]:
+        """The trained member, and its out-of-fold probabilities."""
+        out_of_fold = np.zeros((len(job.cases), job.all_cases.classes))
+        histories = []
+        for fold, tasks in zip(job.folds, self.by_fold, strict=True):
+            bags = [Fitted.read(task.folder) for task in tasks]
+            out_of_fold[fold.held] = np.mean([bag.held_out for bag in bags], axis=0)
+            histories.append(bags[0].history)
+        replicas = tuple(Fitted.read(task.folder).replica for task in self.final)
+        accuracy = float((out_of_fold.argmax(axis=1) == job.all_cases.labels).mean())
+        predictor = Predictor(name=name, replicas=replicas, accuracy=accuracy)
+        trained = Trained(
+            predictor=predictor,
+            histories=histories,
+            costs=_serving_costs(predictor, job),
+            fit_seconds=sum(map(seconds_taken, self.tasks)),
+        )
+        return trained, out_of_fold
+
+
+def _serving_costs(predictor: Predictor, job: Job) -> dict[str, float]:
+    costs = {}
+    for replica in predictor.replicas:
+        head_bytes = (job.work.blobs.folder / replica.head).stat().st_size
+        costs[replica.head] = HEAD_MS + MS_PER_HEAD_BYTE * head_bytes
+        for source in replica.sources:
+            if source.kind == "shape":
+                costs["shape"] = SHAPE_MS
+            elif source.kind == "network":
+                stages = job.sizes(source.architecture)
+                passes = source.view.max_inputs * (1 + source.flips)
+                for count, part in enumerate(source.parts, 1):
+                    key = fingerprint(source.view, source.flips, source.parts[:count])
+                    costs[key] = passes * inference_ms(stages[part.start : part.stop])
+            else:
+                pixels = source.view.max_inputs * source.view.size**2
+                costs[fingerprint(source)] = MS_PER_TEXTURE_PIXEL * pixels
+    return costs
