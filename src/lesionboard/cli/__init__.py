@@ -1,0 +1,39 @@
+"""The `lesionboard` command."""
+
+import os
+import sys
+from pathlib import Path
+
+from lesionboard.errors import ERROR_FILE, LesionboardError
+
+EXTRAS = {
+    "registry": ("mlflow", "filelock"),
+    "ensemble": ("sklearn", "lightgbm", "optuna", "matplotlib", "jinja2", "threadpoolctl"),
+    "explain": ("torch", "torchvision", "timm"),
+    "train": ("dvc", "albumentations", "onnx", "psutil"),
+}
+
+
+def main() -> None:
+    """A user's mistake ends in one line and status 1."""
+    from lesionboard.cli.commands import app
+
+    try:
+        app()
+    except (LesionboardError, OSError) as error:
+        _fail(str(error))
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        for extra, packages in EXTRAS.items():
+            if package in packages:
+                _fail(
+                    f"This needs {package}: in the Lesionboard folder, run pip install '.[{extra}]'"
+                )
+        raise
+
+
+def _fail(message: str) -> None:
+    if path := os.environ.get(ERROR_FILE):
+        Path(path).write_text(message, encoding="utf-8")
+        sys.exit(1)
+    sys.exit(f"Error: {message}")

@@ -1,0 +1,276 @@
+"""The commands. Each parses its options, calls the API and prints."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+import lesionboard
+from lesionboard.errors import ParamsError
+
+app = typer.Typer(
+    help="Calibrated ensemble classifiers for ultrasound, mammography and MRI.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Study = Annotated[Path, Argument(help="A study folder.")]
+Registry = Annotated[str, Argument(help="A study folder, or models:/NAME.", metavar="[STUDY]")]
+Model = Annotated[str, Argument(help="A study (its champion), a bundle, or models:/NAME@ALIAS.")]
+Data = Annotated[
+    Path, Argument(help="A label sheet, its folder, class folders, or a MedMNIST .npz.")
+]
+Input = Annotated[Path, Argument(help="An image, a folder or a sheet.", metavar="INPUT")]
+Out = Annotated[Path, Option(help="Where to write.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", help="KEY=VALUE, with a dotted key. Repeatable.")
+]
+Columns = Annotated[
+    list[str] | None, Option("--column", help="ROLE=NAME, such as label=Diagnosis. Repeatable.")
+]
+Pattern = Annotated[
+    str | None, Option(help="A regular expression for the patient id in a file's name.")
+]
+Mask = Annotated[Path | None, Option(help="The mask of a single image.")]
+Box = Annotated[str | None, Option(help="The box of a single image: x,y,width,height.")]
+Frame = Annotated[int | None, Option(help="The frame of a single cine loop or volume, from 0.")]
+Version = Annotated[str | None, Option(help="A version's number or alias.")]
+
+
+def _reading(columns: list[str] | None, pattern: str | None = None) -> dict[str, Any]:
+    pairs = [column.partition("=") for column in columns or []]
+    for role, _, name in pairs:
+        if not name:
+            raise ParamsError(
+                f"--column {role} names no column: write ROLE=NAME, such as label=Diagnosis"
+            )
+    return {
+        "columns": {role.strip().lower(): name for role, _, name in pairs},
+        "patient_pattern": pattern,
+    }
+
+
+def _region(mask: Path | None, box: str | None, frame: int | None) -> dict[str, Any]:
+    from lesionboard.data.sheets import parse_box
+
+    return {"mask": mask, "box": parse_box((box or "").split(",")), "frame": frame}
+
+
+def _show() -> Any:
+    return importlib.import_module("lesionboard.cli.output")
+
+
+@app.command()
+def init(
+    study: Study,
+    data: Annotated[
+        list[str] | None, Option(help="DATA, or breastmnist. Repeat to pool sets.")
+    ] = None,
+    external: Annotated[list[str] | None, Option(help="DATA to test on only. Repeatable.")] = None,
+    preset: Annotated[str | None, Option(help="A name from pipelines/.")] = None,
+    settings: Settings = None,
+    columns: Columns = None,
+    patient_pattern: Pattern = None,
+) -> None:
+    """Create a study. With no --data, it uses simulated liver phantoms."""
+    reading = _reading(columns, patient_pattern)
+    lesionboard.init(
+        study,
+        data or (),
+        external=external or (),
+        preset=preset,
+        settings=settings or (),
+        **reading,
+    )
+    _show().created(study, copied=bool(data))
+
+
+@app.command()
+def run(study: Study = Path(), settings: Settings = None) -> None:
+    """Run the whole pipeline, through DVC. Only what changed is done again."""
+    _show().finished(lesionboard.run(study, settings or ()), study)
+
+
+@app.command()
+def audit(
+    data: Data, json: Json = False, columns: Columns = None, patient_pattern: Pattern = None
+) -> None:
+    """Show what is in a data set, and what is wrong with it."""
+    found = lesionboard.audit(data, **_reading(columns, patient_pattern))
+    (_show().as_json if json else _show().audit)(found)
+
+
+@app.command()
+def preview(image: Path, out: Out, frame: Frame = None) -> None:
+    """Write an image as it is decoded, as PNG."""
+    lesionboard.preview(image, out, frame=frame)
+
+
+@app.command()
+def predict(
+    model: Model,
+    source: Input,
+    out: Out,
+    mask: Mask = None,
+    box: Box = None,
+    frame: Frame = None,
+    columns: Columns = None,
+) -> None:
+    """Write a CSV row for each case."""
+    lesionboard.predict(model, source, out, **_region(mask, box, frame), **_reading(columns))
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    data: Data,
+    json: Json = False,
+    columns: Columns = None,
+    patient_pattern: Pattern = None,
+) -> None:
+    """Score a model on a labelled set, with intervals."""
+    found = lesionboard.evaluate(model, data, **_reading(columns, patient_pattern))
+    (_show().as_json if json else _show().evaluation)(found)
+
+
+@app.command()
+def explain(
+    model: Model,
+    source: Input,
+    out: Out,
+    map: Annotated[
+        Literal["highest_mass", "weighted"], Option(help="One member's map, or all.")
+    ] = "highest_mass",
+    mask: Mask = None,
+    box: Box = None,
+    frame: Frame = None,
+    columns: Columns = None,
+) -> None:
+    """Write an attention overlay for each case."""
+    lesionboard.explain_cases(
+        model, source, out, map=map, **_region(mask, box, frame), **_reading(columns)
+    )
+
+
+@app.command()
+def ensemble(
+    predictions: Path,
+    out: Out,
+    settings: Settings = None,
+    positive_class: Annotated[
+        str | None, Option(help="The class that sensitivity refers to.")
+    ] = None,
+) -> None:
+    """Combine, prune and test models that were trained anywhere."""
+    found = lesionboard.ensemble_predictions(
+        predictions, out, settings=settings or (), positive_class=positive_class
+    )
+    _show().scores(found, out / "report.html")
+
+
+@app.command()
+def models(study: Registry = ".", json: Json = False) -> None:
+    """List the registered versions."""
+    (_show().as_json if json else _show().versions)(lesionboard.models(study))
+
+
+@app.command()
+def promote(
+    study: Registry = ".",
+    version: Version = None,
+    data: Annotated[
+        Path | None, Option(help="Compare on this set, not the study's test set.")
+    ] = None,
+    force: Annotated[
+        str | None, Option(help="Promote regardless, and record why.", metavar="REASON")
+    ] = None,
+    columns: Columns = None,
+    patient_pattern: Pattern = None,
+) -> None:
+    """Make the challenger the champion, if it is no worse on held-out patients."""
+    done = lesionboard.promote(
+        study, version=version, data=data, force=force, **_reading(columns, patient_pattern)
+    )
+    print(f"Version {done.version} is the champion: {done.evidence}.")
+
+
+@app.command()
+def rollback(study: Registry = ".") -> None:
+    """Return to the previous champion."""
+    print(f"Version {lesionboard.rollback(study)} is the champion again.")
+
+
+@app.command()
+def recalibrate(
+    study: Model,
+    data: Data,
+    sensitivity: Annotated[
+        float | None, Option(min=0.01, max=1, help="The threshold's target.")
+    ] = None,
+    columns: Columns = None,
+    patient_pattern: Pattern = None,
+) -> None:
+    """Refit calibration and threshold on a sample from a new hospital, as a new version."""
+    version = lesionboard.recalibrate(
+        study, data, sensitivity=sensitivity, **_reading(columns, patient_pattern)
+    )
+    print(f"Registered as version {version}.")
+
+
+@app.command()
+def export(out: Out, study: Registry = ".", version: Version = None) -> None:
+    """Write a bundle that runs with no MLflow."""
+    lesionboard.export(study, out, version=version)
+
+
+@app.command()
+def serve(
+    model: Model = ".",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    host: Annotated[
+        str, Option(help="Any address but loopback needs LESIONBOARD_API_KEY.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve a model over REST, with a web page. It follows the alias as that moves."""
+    from lesionboard.serving.server import serve
+
+    serve(model, host, port, os.environ.get("LESIONBOARD_API_KEY"))
+
+
+@app.command()
+def ui(study: Study = Path(), port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
+    """Open MLflow's UI on a study's store."""
+    from lesionboard.tracking.location import DATABASE, server_uri
+    from lesionboard.tracking.store import Store
+
+    if uri := server_uri(study):
+        raise ParamsError(f"Runs go to {uri}, as MLFLOW_TRACKING_URI says: open that, or unset it")
+    if not (study / DATABASE).exists():
+        raise ParamsError(f"{study} has no runs yet: use lesionboard run")
+    store = Store(study)
+    os.environ.setdefault(
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false"
+    )  # idle helpers, 2 GB of them
+    options = (
+        "--backend-store-uri",
+        store.uri,
+        "--no-serve-artifacts",
+        "--workers",
+        "1",
+        "--port",
+        str(port),
+    )
+    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options])
+
+
+@app.command(hidden=True)
+def stage(name: str) -> None:
+    """Run one stage of the study in this folder. DVC calls this."""
+    importlib.import_module(f"lesionboard.stages.{name}").run(Path())

@@ -1,0 +1,115 @@
+"""What the commands print."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from lesionboard.data.audit import Audit
+    from lesionboard.ensemble.records import Findings
+    from lesionboard.evaluation.summary import Scores
+    from lesionboard.study.scoring import Evaluation
+    from lesionboard.tracking.registry import Version
+
+SHOWN = ("auc", "accuracy", "balanced_accuracy", "sensitivity", "specificity", "log_loss")
+
+
+def as_json(value: Any) -> None:
+    print(to_json(value, indent=1).decode())
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    table = Table(*header, box=None)
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
+
+
+def _command(*words: Any) -> str:
+    program = sys.argv[0] if Path(sys.argv[0]).name.startswith("lesionboard") else "lesionboard"
+    return shlex.join([program, *map(str, words)])
+
+
+def _scores(parts: Mapping[str, "Scores"], positive: str | None) -> None:
+    rows: list[list[Any]] = [
+        ["cases", *(f"{s.cases} of {s.patients} patients" for s in parts.values())]
+    ]
+    for name in SHOWN:
+        if any(name in s.metrics for s in parts.values()):
+            label = f"{name} ({positive})" if name in ("sensitivity", "specificity") else name
+            rows.append([label, *(s.metrics.get(name, "") for s in parts.values())])
+    _table(["with 95% intervals", *parts], rows)
+
+
+def created(study: Path, copied: bool) -> None:
+    if copied:
+        print(f"The data is copied into {study / 'data'}, and `dvc push` would upload it.")
+    print(f"Created {study}. Next: {_command('run', study)}")
+
+
+def scores(findings: "Findings", report: Path) -> None:
+    print(f"\nChosen: {findings.chosen} ({', '.join(findings.winner.members)})")
+    parts: dict[str, Scores] = {}
+    for part, assessment in findings.assessments.items():
+        name = assessment.title or part.replace("oof", "out of fold")
+        parts[name] = assessment.summary
+        if assessment.with_leaks:
+            parts[f"{name}, with leaks"] = assessment.with_leaks
+    _scores(parts, findings.assessments["oof"].summary.positive_class)
+    print(f"\nReport: {report}")
+
+
+def finished(findings: "Findings", study: Path) -> None:
+    scores(findings, study / "outputs" / "report" / "report.html")
+    print(f"Runs:   {_command('ui', study)}\nServe:  {_command('serve', study)}")
+
+
+def evaluation(found: "Evaluation") -> None:
+    parts = {"cases": found, "lesions": found.per_lesion, "patients": found.per_patient}
+    parts["with training cases"] = found.with_training_cases
+    _scores({name: each for name, each in parts.items() if each}, found.positive_class)
+    for reason, count in found.left_out.items():
+        print(f"Left out: {count} case(s) {reason}.")
+    print(*found.notes, sep="\n")
+
+
+def audit(found: "Audit") -> None:
+    print(f"{found.cases} cases, {found.patients} patients")
+    rows = (
+        [name, count, found.patients_by_class.get(name, "")]
+        for name, count in found.classes.items()
+    )
+    _table(["class", "cases", "patients"], rows)
+    if found.sites:
+        _table(["site", "cases"], found.sites.items())
+    for group in found.duplicate_groups:
+        print(f"Duplicates: {', '.join(group)}")
+    print(
+        *(f"Problem: {problem.message}." for problem in found.problems)
+        if found.problems
+        else ["No problems."],
+        sep="\n",
+    )
+
+
+def versions(found: list["Version"]) -> None:
+    measured = [json.loads(version.tags.get("scores", "{}")) for version in found]
+    names = list(dict.fromkeys(name for each in measured for name in each))
+    rows = (
+        [
+            v.version,
+            ", ".join(v.aliases),
+            *(own.get(n, "") for n in names),
+            v.tags.get("data_hash", ""),
+            v.tags.get("latency_ms", ""),
+        ]
+        for v, own in zip(found, measured, strict=True)
+    )
+    _table(["version", "aliases", *names, "data hash", "latency, ms"], rows)

@@ -1,0 +1,119 @@
+"""One self-contained HTML file, with its tables as CSV and its figures as SVG beside it."""
+
+import base64
+import io
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from PIL import Image
+
+from lesionboard import __version__
+from lesionboard.data.audit import Audit
+from lesionboard.ensemble.records import Findings
+from lesionboard.report import figures, tables
+from lesionboard.report.tables import Table
+
+
+@dataclass
+class Picture:
+    image: Image.Image
+    caption: str
+
+    @property
+    def address(self) -> str:
+        file = io.BytesIO()
+        self.image.save(file, "JPEG", quality=85)
+        return _data_address("image/jpeg", file.getvalue())
+
+
+@dataclass
+class Context:
+    """What the findings do not say. `lesionboard ensemble` has little of it."""
+
+    title: str
+    notes: list[str]
+    simulated: bool = False
+    audit: Audit | None = None
+    flow: Table | None = None
+    inputs: str | None = None
+    threshold: float | None = None
+    coverage: float | None = None
+    folds: int | None = None
+    refit: bool = False
+    descriptions: dict[str, str] = field(default_factory=dict)
+    fusions: list[str] = field(default_factory=list)
+    consistency: dict[str, float] = field(default_factory=dict)
+    features: dict[str, Any] | None = None
+    mistakes: list[Picture] = field(default_factory=list)
+    duplicates: list[Picture] = field(default_factory=list)
+    attention: list[Picture] = field(default_factory=list)
+
+
+def _data_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _tables(findings: Findings, context: Context) -> dict[str, Table]:
+    fusions = [member for member in findings.members if member.name in context.fusions]
+    evidence = [
+        [e.name, *e.diagnostics.values()] for e in findings.ensembles if e.combiner == "evidence"
+    ]
+    ranking = context.features["ranking"] if context.features else []
+    every = [
+        context.flow,
+        tables.results(findings),
+        tables.against_best_member(findings),
+        tables.leaderboard("members", findings.members, findings),
+        tables.leaderboard("fusion-schemes", fusions, findings),
+        tables.candidates(findings),
+        tables.papers_method(findings),
+        tables.per_class(findings),
+        tables.units(findings),
+        tables.subgroups(findings),
+        tables.trust(findings),
+        Table(
+            "evidence",
+            ["", "mean conflict", "mean uncommitted mass", "share that fell back"],
+            evidence,
+        ),
+        Table(
+            "texture-ranking",
+            ["", "information gain, bits", "highest correlation with a deep feature"],
+            ranking,
+        ),
+        Table(
+            "consistency", ["", "consistency"], [list(item) for item in context.consistency.items()]
+        ),
+    ]
+    return {table.name: table for table in every if table and table.rows}
+
+
+def write_report(folder: Path, findings: Findings, context: Context) -> None:
+    for name in ("tables", "figures"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    found = _tables(findings, context)
+    for table in found.values():
+        table.write(folder / "tables")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has the font
+        drawn = figures.draw(findings, context.features)
+    for name, svg in drawn.items():
+        (folder / "figures" / f"{name}.svg").write_bytes(svg)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = environment.get_template("report.html").render(
+        findings=findings,
+        context=context,
+        tables=found,
+        figures={name: _data_address("image/svg+xml", svg) for name, svg in drawn.items()},
+        title=tables.title,
+        part_title=tables.part_title,
+        version=__version__,
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")

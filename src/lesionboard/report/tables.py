@@ -1,0 +1,195 @@
+"""The report's tables. Each is also written as CSV."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lesionboard.data.table import write_table
+from lesionboard.ensemble.records import Assessment, Findings, Record
+from lesionboard.evaluation.intervals import wilson
+from lesionboard.evaluation.metrics import RATES
+from lesionboard.evaluation.summary import Estimate, Scores
+
+TITLES = {
+    "oof": "out of fold",
+    "auc": "AUC",
+    "npv": "NPV",
+    "precision": "PPV",
+    "f1": "F1",
+    "brier": "Brier score",
+}
+
+
+def title(name: str) -> str:
+    macro = "macro " * name.startswith("macro_")
+    name = name.removeprefix("macro_")
+    return macro + TITLES.get(name, name.replace("_", " "))
+
+
+def part_title(part: str, assessment: Assessment) -> str:
+    return f"external: {assessment.title}" if assessment.title else title(part)
+
+
+@dataclass
+class Table:
+    name: str
+    header: list[str]
+    rows: list[list[Any]]
+    marked: str | None = None  # the first cell of a row to highlight
+
+    def write(self, folder: Path) -> None:
+        """An estimate takes three columns: its value and its interval's ends."""
+        wide = [
+            any(isinstance(row[i], Estimate) for row in self.rows) for i in range(len(self.header))
+        ]
+
+        def spread(cells: Iterable[Any], parts: Any) -> list[Any]:
+            return [
+                x
+                for cell, three in zip(cells, wide, strict=True)
+                for x in (parts(cell) if three else [cell])
+            ]
+
+        header = spread(self.header, lambda name: [name, f"{name} low", f"{name} high"])
+        rows = (
+            spread(row, lambda e: [e.value, e.low, e.high] if e else [None] * 3)
+            for row in self.rows
+        )
+        write_table(folder / f"{self.name}.csv", header, rows)
+
+
+def _shown(findings: Findings) -> list[str]:
+    """The positive class's rates, or else the macro averages."""
+    named = findings.assessments["oof"].summary.positive_class
+    return [
+        "auc",
+        "accuracy",
+        *(
+            f"{'' if named else 'macro_'}{rate}"
+            for rate in ("sensitivity", "specificity", "precision", "npv")
+        ),
+    ]
+
+
+def results(findings: Findings) -> Table:
+    parts = findings.assessments
+    rows = [
+        [title(name), *(assessment.summary.metrics.get(name) for assessment in parts.values())]
+        for name in parts["oof"].summary.metrics
+    ]
+    return Table("results", ["", *(part_title(*item) for item in parts.items())], rows)
+
+
+def against_best_member(findings: Findings) -> Table:
+    rows = [
+        [
+            part_title(part, a),
+            title(name),
+            a.summary.metrics[name],
+            a.best_member.metrics[name],
+            gain,
+            gain.p,
+        ]
+        for part, a in findings.assessments.items()
+        for name in ("auc", "accuracy", "log_loss")
+        if (gain := getattr(a.gain, name))
+    ]
+    return Table(
+        "against-best-member", ["", "score", "ensemble", "best member", "difference", "p"], rows
+    )
+
+
+def leaderboard(
+    name: str, records: Iterable[Record], findings: Findings, marked: str | None = None
+) -> Table:
+    shown = [*_shown(findings), "log_loss"]
+    rows = [[r.name, *map(r.scores.get, shown), round(r.cost_ms), r.p, r.p_holm] for r in records]
+    return Table(name, ["", *map(title, shown), "cost, ms", "p", "p, Holm"], rows, marked)
+
+
+def candidates(findings: Findings) -> Table:
+    ranked = sorted(findings.ensembles, key=lambda ensemble: ensemble.calibrated_loss)
+    table = leaderboard("ensembles", ranked, findings, findings.chosen)
+    table.header[1:1] = ["size", "calibrated log loss", "its standard error"]
+    for row, ensemble in zip(table.rows, ranked, strict=True):
+        row[1:1] = [len(ensemble.members), ensemble.calibrated_loss, ensemble.loss_error]
+    return table
+
+
+def papers_method(findings: Findings) -> Table:
+    cases = findings.assessments["oof"].summary.cases
+    rows = [
+        [
+            r.name,
+            Estimate.within(accuracy, wilson(accuracy * cases, cases)),
+            r.mcnemar_p,
+            r.mcnemar_p_holm,
+        ]
+        for r in [*findings.members, *findings.ensembles]
+        for accuracy in [r.scores["accuracy"]]
+    ]
+    return Table("papers-method", ["", "accuracy, Wilson", "McNemar p", "p, Holm"], rows)
+
+
+def per_class(findings: Findings) -> Table:
+    shown = [*RATES, "auc"]
+    rows = [
+        [part_title(part, assessment), label, *map(rates.get, shown)]
+        for part, assessment in findings.assessments.items()
+        for label, rates in assessment.summary.per_class.items()
+    ]
+    return Table("per-class", ["", "class", *map(title, shown)], rows)
+
+
+def _breakdown(
+    name: str, findings: Findings, groups: Iterable[tuple[str, str, Scores | None]]
+) -> Table:
+    shown = _shown(findings)[:4]
+    rows = [
+        [part, what, s.cases, s.patients, *map(s.metrics.get, shown)]
+        for part, what, s in groups
+        if s
+    ]
+    return Table(name, ["", "group", "count", "patients", *map(title, shown)], rows)
+
+
+def units(findings: Findings) -> Table:
+    groups = (
+        (part_title(part, a), what, scores)
+        for part, a in findings.assessments.items()
+        for what, scores in {
+            "cases": a.summary,
+            "cases, with those that leak": a.with_leaks,
+            "lesions": a.summary.per_lesion,
+            "patients": a.summary.per_patient,
+        }.items()
+    )
+    return _breakdown("units", findings, groups)
+
+
+def subgroups(findings: Findings) -> Table:
+    groups = (
+        (part_title(part, assessment), f"{column}: {level}", scores)
+        for part, assessment in findings.assessments.items()
+        for column, levels in assessment.summary.subgroups.items()
+        for level, scores in levels.items()
+    )
+    return _breakdown("subgroups", findings, groups)
+
+
+def trust(findings: Findings) -> Table:
+    names = {
+        "coverage": "sets that hold the truth",
+        "set_size": "classes in a set",
+        "out_of_distribution": "flagged as unfamiliar",
+        "threshold_sensitivity": "sensitivity at the threshold",
+        "threshold_specificity": "specificity at the threshold",
+    }
+    parts = {part_title(part, a): a.trust for part, a in findings.assessments.items() if a.trust}
+    shown = [name for name in names if any(name in values for values in parts.values())]
+    return Table(
+        "trust",
+        ["", *(names[n] for n in shown)],
+        [[p, *map(v.get, shown)] for p, v in parts.items()],
+    )

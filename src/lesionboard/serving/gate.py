@@ -1,0 +1,98 @@
+"""What a request must pass before its body is read: key, host, size and load."""
+
+import asyncio
+import hmac
+import time
+from urllib.parse import urlsplit
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MAX_BODY = 128 * 2**20
+MAX_IN_FLIGHT = 32
+BODY_SECONDS = 30  # of silence, before a stalled upload gives up its place
+OPEN_PATHS = ("/", "/page.js", "/health", "/openapi.json")
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+TOO_LARGE = f"The request is past the limit of {MAX_BODY // 2**20} MiB: send fewer or smaller files"
+
+
+class Gate:
+    def __init__(
+        self, app: ASGIApp, api_key: str | None, hosts: tuple[str, ...], registry: CollectorRegistry
+    ) -> None:
+        self.app, self.api_key, self.hosts = app, api_key, hosts
+        self.in_flight = 0
+        self.requests = Counter(
+            "lesionboard_requests", "Requests", ["route", "status"], registry=registry
+        )
+        self.seconds = Histogram(
+            "lesionboard_request_seconds", "Time to answer", ["route"], registry=registry
+        )
+
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        if self.api_key and scope["path"] not in OPEN_PATHS:
+            given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix(
+                "Bearer "
+            )
+            if not hmac.compare_digest(given.encode("latin-1"), self.api_key.encode()):
+                return _error(
+                    401,
+                    "Send the API key as X-API-Key or as a bearer token",
+                    {"WWW-Authenticate": "Bearer"},
+                )
+        # With no key, this keeps out a web page whose own name was made to point here.
+        if self.hosts and _host_name(headers.get("host", "")) not in self.hosts:
+            return _error(400, "Unknown Host header: use localhost, or set LESIONBOARD_API_KEY")
+        if int(headers.get("content-length", 0)) > MAX_BODY:
+            return _error(413, TOO_LARGE, {"Connection": "close"})
+        if scope["method"] == "POST" and self.in_flight >= MAX_IN_FLIGHT:
+            return _error(503, "The service is busy: try again shortly", {"Retry-After": "1"})
+        return None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started, status, received = time.perf_counter(), 500, 0
+
+        async def receive_within_limits() -> Message:
+            nonlocal received
+            try:
+                async with asyncio.timeout(BODY_SECONDS):
+                    message = await receive()
+            except TimeoutError as error:
+                raise HTTPException(408, "The upload stalled: send it again") from error
+            received += len(message.get("body", b""))
+            if received > MAX_BODY:  # a chunked body declares no length
+                raise HTTPException(413, TOO_LARGE)
+            return message
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        refusal = self._refusal(scope)
+        works = refusal is None and scope["method"] == "POST"
+        self.in_flight += works
+        try:
+            await (refusal or self.app)(scope, receive_within_limits, send_noting_status)
+        finally:
+            self.in_flight -= works
+            route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
+            self.requests.labels(route, status).inc()
+            self.seconds.labels(route).observe(time.perf_counter() - started)
+
+
+def _host_name(header: str) -> str | None:
+    try:
+        return urlsplit(f"//{header}").hostname
+    except ValueError:
+        return None
+
+
+def _error(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"detail": detail}, status, headers)

@@ -1,0 +1,172 @@
+"use strict";
+const $ = (id) => document.getElementById(id);
+const canvas = $("canvas");
+const HIGH_DISAGREEMENT = 0.2;
+// `turn` counts changes of case or region, so that a late answer is never shown for another.
+const state = { model: null, file: null, picture: null, shown: null, origin: [0, 0], points: [], turn: 0 };
+
+function element(tag, text, properties = {}) {
+  return Object.assign(document.createElement(tag), { textContent: text }, properties);
+}
+
+async function call(path, body) {
+  const headers = $("key").value ? { "X-API-Key": $("key").value } : {};
+  const response = await fetch(path, { method: body ? "POST" : "GET", body, headers });
+  if (response.status === 401) $("key").hidden = $("key").labels[0].hidden = false;
+  if (!response.ok) throw new Error((await response.json()).detail);
+  return response;
+}
+
+function showingErrors(action) {
+  return async (event) => {
+    event?.preventDefault();
+    $("error").hidden = true;
+    try {
+      await action(event);
+    } catch (error) {
+      Object.assign($("error"), { textContent: error.message, hidden: false });
+    }
+  };
+}
+
+async function loadModel() {
+  const model = (state.model = await (await call("model")).json());
+  $("model").textContent = `${model.name}, version ${model.version}: ${model.classes.join(", ")}`;
+  $("tool").options[0].disabled = model.needs === "mask";
+  if (model.needs === "mask") $("tool").value = "outline";
+  $("advice").textContent = {
+    none: "This model reads the whole image.",
+    box: "Drag a box round the lesion.",
+    mask: "This model needs a mask: draw round the lesion, or choose a mask file.",
+  }[model.needs];
+}
+
+function form() {
+  const body = new FormData();
+  body.append("image", state.file);
+  if ($("frame").value) body.append("frame", $("frame").value);
+  if ($("mask").files[0]) body.append("mask", $("mask").files[0]);
+  return body;
+}
+
+function corners() {
+  const [[x0, y0], [x1, y1]] = [state.points[0], state.points.at(-1)];
+  return [Math.min(x0, x1), Math.min(y0, y1), Math.abs(x1 - x0), Math.abs(y1 - y0)];
+}
+
+function formWithRegion() {
+  const body = form();
+  const stored = ([x, y, ...size]) => [x + state.origin[0], y + state.origin[1], ...size];
+  if (state.points.length < 2) return body;
+  if ($("tool").value === "box") body.append("box", stored(corners()).join(","));
+  else body.set("mask", new Blob([JSON.stringify(state.points.map(stored))]), "outline.json");
+  return body;
+}
+
+function draw() {
+  const pen = canvas.getContext("2d");
+  pen.drawImage(state.shown, 0, 0);
+  if (state.points.length < 2) return;
+  Object.assign(pen, { strokeStyle: "#ffd54a", lineWidth: (2 * canvas.width) / canvas.clientWidth });
+  pen.beginPath();
+  if ($("tool").value === "box") pen.rect(...corners());
+  else state.points.forEach((point) => pen.lineTo(...point));
+  pen.closePath();
+  pen.stroke();
+}
+
+function forgetAnswer() {
+  Object.assign(state, { points: [], shown: state.picture, turn: state.turn + 1 });
+  $("result").hidden = true;
+}
+
+async function preview() {
+  if (!state.file) return;
+  forgetAnswer();
+  const turn = state.turn;
+  canvas.hidden = $("classify").disabled = true;
+  const response = await call("preview", form());
+  const picture = await createImageBitmap(await response.blob());
+  if (turn !== state.turn) return;
+  const { frame, origin } = JSON.parse(response.headers.get("X-Preview"));
+  Object.assign(state, { picture, shown: picture, origin });
+  if (frame) $("frame").value = frame;
+  const zoom = Math.min($("stage").clientWidth / picture.width, (0.75 * innerHeight) / picture.height);
+  Object.assign(canvas, { width: picture.width, height: picture.height, hidden: false });
+  canvas.style.width = `${zoom * picture.width}px`;
+  $("hint").hidden = true;
+  $("classify").disabled = false;
+  draw();
+}
+
+function open(file) {
+  state.file = file;
+  $("frame").value = $("mask").value = "";
+  return preview();
+}
+
+function show(answer) {
+  $("prediction").textContent = answer.prediction;
+  $("shares").replaceChildren(
+    ...Object.entries(answer.probabilities).flatMap(([name, share]) => [
+      element("span", name),
+      element("progress", "", { value: share }),
+      element("span", `${(100 * share).toFixed(1)}%`),
+    ]),
+  );
+  const { coverage, positive_class: positive } = state.model;
+  const warnings = [
+    answer.out_of_distribution && "This image is unlike the training images. Do not rely on the answer.",
+    answer.prediction_set.length > 1 && "The model cannot narrow this case to one class.",
+    answer.disagreement > HIGH_DISAGREEMENT && "The members disagree.",
+  ];
+  const remarks = [
+    `Prediction set, at ${Math.round(100 * coverage)}% coverage: ${answer.prediction_set.join(", ")}.`,
+    answer.above_threshold !== null && `${answer.above_threshold ? "Above" : "Below"} the threshold for ${positive}.`,
+  ];
+  $("remarks").replaceChildren(
+    ...warnings.filter(Boolean).map((text) => element("p", text, { className: "warning" })),
+    ...remarks.filter(Boolean).map((text) => element("p", text)),
+  );
+  $("result").hidden = false;
+}
+
+async function classify() {
+  const [turn, body] = [state.turn, formWithRegion()];
+  await loadModel();
+  const answer = await (await call("predict", body)).json();
+  if (turn !== state.turn) return;
+  show(answer);
+  const response = await call("explain", body);
+  const overlay = await createImageBitmap(await response.blob());
+  if (turn !== state.turn) return;
+  const { methods, features } = JSON.parse(response.headers.get("X-Explanation"));
+  const lines = [
+    ...Object.entries(methods).map(([member, method]) => `Overlay: ${method} of ${member}.`),
+    ...Object.entries(features).map(([member, named]) => `${member} relied on: ${Object.keys(named).join(", ")}.`),
+  ];
+  $("remarks").append(...lines.map((text) => element("p", text, { className: "quiet" })));
+  state.shown = overlay;
+  draw();
+}
+
+function addPoint(event) {
+  const zoom = canvas.width / canvas.clientWidth;
+  state.points.push([Math.round(event.offsetX * zoom), Math.round(event.offsetY * zoom)]);
+  draw();
+}
+
+canvas.onpointerdown = (event) => {
+  canvas.setPointerCapture(event.pointerId);
+  $("mask").value = "";
+  forgetAnswer();
+  addPoint(event);
+};
+canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && addPoint(event);
+document.ondragover = (event) => event.preventDefault();
+document.ondrop = showingErrors((event) => open(event.dataTransfer.files[0]));
+$("image").onchange = showingErrors(() => open($("image").files[0]));
+$("mask").onchange = $("frame").onchange = $("tool").onchange = showingErrors(preview);
+$("key").onchange = showingErrors(() => loadModel().then(preview));
+$("controls").onsubmit = showingErrors(classify);
+showingErrors(loadModel)();

@@ -1,0 +1,106 @@
+"""The service's requests and answers, as OpenAPI shows them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from fastapi import File, Form, UploadFile
+from pydantic import BaseModel, Field
+
+from lesionboard.bundle.model import Model, Prediction
+from lesionboard.data.case import Region, Scan
+from lesionboard.data.decode import open_stack, read_scan
+from lesionboard.data.sheets import parse_box, parse_spacing
+
+
+@dataclass
+class Upload:
+    image: Annotated[UploadFile, File(description="PNG, JPEG, TIFF, BMP, PGM, DICOM or NIfTI")]
+    mask: Annotated[
+        UploadFile | None, File(description="An image of the same size, or JSON outlines")
+    ] = None
+    box: Annotated[
+        str, Form(description="x,y,width,height in pixels", examples=["70,402,106,81"])
+    ] = ""
+    frame: Annotated[int | None, Form(description="Of a cine loop or volume, from 0")] = None
+    spacing: Annotated[str, Form(description="Millimetres a pixel", examples=["0.08"])] = ""
+
+    def scan(self, any_frame: bool = False) -> Scan:
+        """`any_frame` takes the middle frame when none is given."""
+        stack = open_stack(self.image.file.read())
+        return read_scan(
+            stack,
+            masks=[self.mask.file.read()]
+            if self.mask and (self.mask.size or self.mask.filename)
+            else [],
+            box=parse_box([cell.strip() for cell in self.box.strip(" []()").split(",")]),
+            frame=stack.count // 2 if any_frame and self.frame is None else self.frame,
+            spacing=parse_spacing(self.spacing),
+            name=self.image.filename or "",
+        )
+
+
+class ModelName(BaseModel):
+    name: str = Field(examples=["breast"])
+    version: str | None = Field(examples=["3"])
+
+
+class Answer(BaseModel):
+    prediction: str = Field(examples=["malignant"])
+    probabilities: dict[str, float] = Field(examples=[{"benign": 0.13, "malignant": 0.87}])
+    prediction_set: list[str] = Field(
+        description="Holds the true class at the model's coverage", examples=[["malignant"]]
+    )
+    disagreement: float = Field(description="Between the members, from 0 to 1", examples=[0.06])
+    out_of_distribution: bool = Field(description="The image is unlike the training images")
+    above_threshold: bool | None = Field(
+        description="The positive class reaches the operating point"
+    )
+    conflict: float | None = Field(description="With evidence fusion only")
+    uncommitted: float | None = Field(description="With evidence fusion only")
+    members: dict[str, dict[str, float]] = Field(description="Each member's own probabilities")
+    model: ModelName
+
+    @classmethod
+    def of(cls, model: Model, prediction: Prediction) -> Self:
+        return cls(**vars(prediction), model=ModelName(name=model.name, version=model.version))
+
+
+class Failure(BaseModel):
+    detail: str = Field(
+        examples=["the model needs the lesion's region: give a `mask` that is not empty"]
+    )
+
+
+class Batch(BaseModel):
+    results: list[Answer | Failure] = Field(description="One for each image, in order")
+
+
+class Health(BaseModel):
+    status: str = Field(examples=["ready"])
+
+
+class ModelFacts(ModelName):
+    classes: list[str]
+    positive_class: str | None
+    needs: Region = Field(description="The region that a request has to carry")
+    members: list[str]
+    combiner: str
+    threshold: float | None
+    coverage: float
+    precision: str
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        manifest = model.manifest
+        return cls(
+            name=model.name,
+            version=model.version,
+            classes=list(model.classes),
+            positive_class=manifest.positive_class,
+            needs=manifest.needs,
+            members=[member.name for member in manifest.members],
+            combiner=manifest.combiner_name,
+            threshold=manifest.decision.threshold,
+            coverage=manifest.decision.coverage,
+            precision=manifest.precision,
+        )

@@ -1,0 +1,86 @@
+"""Chooses the ensemble from out-of-fold probabilities, and writes it as a bundle."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lesionboard.bundle.build import decision_for, safe_precision
+from lesionboard.bundle.manifest import Manifest, write_bundle
+from lesionboard.bundle.model import Model
+from lesionboard.bundle.novelty import appearance, fit_novelty
+from lesionboard.bundle.seen import seen_hashes
+from lesionboard.console import progress, say
+from lesionboard.data.case import Case
+from lesionboard.ensemble.findings import findings_of
+from lesionboard.ensemble.predictions import read_predictions
+from lesionboard.ensemble.pruning import BEST_MEMBER
+from lesionboard.ensemble.selection import select
+from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.evaluation.metrics import choose_positive
+from lesionboard.networks.engine import Engine, native_precision
+from lesionboard.portable.blobs import Blobs
+from lesionboard.portable.step import Step
+from lesionboard.runtime import in_threads
+from lesionboard.study.outputs import Chosen, Study
+
+NOVELTY_CASES = 3000
+PRECISION_CASES = 48
+
+
+def run(root: Path) -> None:
+    study = Study(root)
+    params, plan, cases, trained = (
+        study.params,
+        study.plan,
+        study.training_cases,
+        study.trained.members,
+    )
+    pool = read_predictions(study.outputs / "predictions.csv").pool
+    pool = replace(pool, costs=[trained[name].costs for name in pool.names])
+    cohort = cohort_of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
+    groups, folds = (
+        np.array(each)[plan.cases] for each in (study.placed.groups, study.placed.places)
+    )
+    # The plan may have left out a member of a fixed ensemble.
+    fixed = {n: f for n, f in params.ensemble.fixed.items() if trained.keys() >= set(f.members)}
+    settings = params.ensemble.model_copy(update={"fixed": fixed})
+    with progress("Comparing ensembles") as update:
+        selection = select(pool, cohort.labels, groups, folds, settings, plan.seed, update)
+
+    blobs, winner = Blobs(study.bundle / "blobs"), selection.candidates[selection.chosen]
+    calibration = blobs.put(selection.standings[winner.name].calibration.to_bytes())
+    manifest = Manifest(
+        name=params.name,
+        classes=tuple(plan.classes),
+        positive_class=cohort.positive,
+        members=tuple(trained[pool.names[member]].predictor for member in winner.members),
+        combiner_name=winner.combiner_name,
+        combiner=blobs.put(winner.combiner.to_step().to_bytes()),
+        decision=decision_for(calibration, cohort, selection.nested, params.trust),
+        novelty=blobs.put(_novelty(study, cases, folds).to_bytes()),
+        seen=blobs.put(seen_hashes(cases)),
+        tissue_window=params.data.tissue and params.data.tissue.window,
+    )
+    write_bundle(study.bundle, manifest, [study.work.blobs])
+    if native_precision() == "bfloat16":
+        scans = [
+            study.work.scans.load(case) for case in cases[:: -(-len(cases) // PRECISION_CASES)]
+        ]
+        precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
+        write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
+
+    best_calibration = selection.standings[BEST_MEMBER].calibration.to_bytes().hex()
+    study.write(
+        "ensemble.json", Chosen(findings_of(selection, pool, cohort, settings), best_calibration)
+    )
+    say(
+        f"Chose {winner.name} from {len(selection.candidates)} candidates: {', '.join(m.name for m in manifest.members)}."
+    )
+
+
+def _novelty(study: Study, cases: list[Case], folds: np.ndarray) -> Step:
+    sample = np.random.default_rng(0).permutation(len(cases))[:NOVELTY_CASES]
+    scans = study.work.scans
+    looks = in_threads(lambda index: appearance(scans.load(cases[index])), sample)
+    return fit_novelty(np.array(list(looks)), folds[sample])

@@ -1,0 +1,123 @@
+"""Scores the saved bundle on the test set and on each external set."""
+
+import json
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from lesionboard.bundle.batch import as_array, predict_all, trust_scores
+from lesionboard.bundle.model import Model, Prediction
+from lesionboard.console import progress, say
+from lesionboard.data.case import Case
+from lesionboard.data.table import write_table
+from lesionboard.ensemble.findings import assess
+from lesionboard.ensemble.records import Assessment
+from lesionboard.evaluation.cohorts import cohort_of, unscorable
+from lesionboard.evaluation.curves import roc_curve
+from lesionboard.evaluation.summary import score
+from lesionboard.features.source import Inputs
+from lesionboard.networks.engine import Engine
+from lesionboard.portable.step import Step
+from lesionboard.runtime import in_threads
+from lesionboard.study.outputs import Chosen, Study
+
+TIMED_CASES = 9
+
+
+def run(root: Path) -> None:
+    study = Study(root)
+    model, chosen = Model(study.bundle), study.read("ensemble.json", Chosen)
+    findings = chosen.findings
+    for part, flagged in study.held_out().items():
+        if flagged and (assessment := _assess(study, model, chosen, part, flagged)):
+            findings.assessments[part] = assessment
+    study.write(
+        "findings.json", findings.model_copy(update={"latency_ms": _latency_ms(study, model)})
+    )
+    (root / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1) + "\n")
+    _write_plots(root / "plots", findings.classes, findings.assessments["oof"])
+
+
+def _assess(
+    study: Study, model: Model, chosen: Chosen, part: str, flagged: list[tuple[Case, bool]]
+) -> Assessment | None:
+    reasons = unscorable(
+        [case for case, _ in flagged], model.classes, study.plan.regions, f"the {part} set"
+    )
+    cases = [case for (case, _), reason in zip(flagged, reasons, strict=True) if not reason]
+    clean = np.array(
+        [not leaks for (_, leaks), reason in zip(flagged, reasons, strict=True) if not reason]
+    )
+    left_out = Counter(filter(None, reasons))
+    if not clean.any():
+        say(f"No {part} score: every case shares a patient or a picture with the training set.")
+        return None
+    with progress(f"Scoring the {part} set") as update:
+        predictions = predict_all(model, cases, study.work.scans.load, update)
+    cohort, ensemble = (
+        cohort_of(cases, model.classes, model.manifest.positive_class),
+        as_array(predictions),
+    )
+    best_member = _best_member(study, model, chosen, cases, predictions)
+    details = {
+        "title": None if part == "test" else cases[0].dataset,
+        "trust": trust_scores(
+            cohort.subset(clean), [predictions[i] for i in np.flatnonzero(clean)]
+        ),
+        "left_out": dict(
+            left_out
+            + Counter({"sharing a patient or a picture with training": int((~clean).sum())})
+        ),
+        "with_leaks": None if clean.all() else score(cohort, ensemble),
+    }
+    return assess(cohort.subset(clean), ensemble[clean], best_member[clean]).model_copy(
+        update=details
+    )
+
+
+def _best_member(
+    study: Study, model: Model, chosen: Chosen, cases: list[Case], predictions: list[Prediction]
+) -> np.ndarray:
+    name = chosen.findings.members[0].name
+    if name in predictions[0].members:
+        raw = [list(prediction.members[name].values()) for prediction in predictions]
+    else:
+        predictor, engine = (
+            study.trained.members[name].predictor,
+            Engine(study.work.blobs, model.engine.precision),
+        )
+        load = study.work.scans.load
+        raw = list(
+            in_threads(lambda case: predictor.predict(Inputs(load(case), engine)).tolist(), cases)
+        )
+    return Step.from_bytes(bytes.fromhex(chosen.best_member_calibration))(np.array(raw))
+
+
+def _latency_ms(study: Study, model: Model) -> float:
+    times = []
+    for case in study.training_cases[:TIMED_CASES]:
+        scan, started = study.work.scans.load(case), time.perf_counter()
+        model.classify(model.inputs(scan))
+        times.append(1000 * (time.perf_counter() - started))
+    return round(median(times), 1)
+
+
+def _write_plots(folder: Path, classes: list[str], assessment: Assessment) -> None:
+    folder.mkdir(exist_ok=True)
+    labels, probabilities = np.array(assessment.labels), np.array(assessment.probabilities)
+    # All classes against the rest, pooled into one curve.
+    curve = roc_curve(np.eye(len(classes), dtype=bool)[labels], probabilities)
+    if (positive := assessment.summary.positive_class) is not None:
+        curve = roc_curve(
+            labels == classes.index(positive), probabilities[:, classes.index(positive)]
+        )
+    write_table(
+        folder / "roc.csv", ["false_positive_rate", "sensitivity"], np.round(curve, 4).T.tolist()
+    )
+    pairs = sorted(
+        (classes[a], classes[p]) for a, p in zip(labels, probabilities.argmax(axis=1), strict=True)
+    )
+    write_table(folder / "confusion.csv", ["actual", "predicted"], pairs)

@@ -1,0 +1,56 @@
+"""Writes down what will be trained."""
+
+import shutil
+from pathlib import Path
+
+from lesionboard.console import say
+from lesionboard.data.case import covers
+from lesionboard.evaluation.cohorts import unscorable
+from lesionboard.members.description import describe
+from lesionboard.runtime import cores
+from lesionboard.study.outputs import Study
+from lesionboard.study.plan import Plan, adapt, fit_budget, usable_region
+
+GPU_CORES = 20  # a guess at what one card is worth
+
+
+def run(root: Path) -> None:
+    study = Study(root)
+    params, cases = study.params, study.cases.internal
+    training = [index for index, place in enumerate(study.placed.places) if place >= 0]
+    regions = usable_region([cases[index] for index in training], params.data.regions)
+    kept = [index for index in training if covers(cases[index].region, regions)]
+    notes = []
+    if len(kept) < len(training):
+        notes.append(
+            f"{len(training) - len(kept)} training case(s) with no {regions} are left out."
+        )
+    if (
+        regions == "none"
+        and params.data.regions != "none"
+        and any(cases[i].region != "none" for i in kept)
+    ):
+        notes.append("Whole images are used, since having a region or not would hint at the label.")
+    classes = sorted({cases[index].label or "" for index in kept})
+    for name in params.data.external:
+        external = [case for case in study.cases.external if case.dataset == name]
+        unscorable(external, classes, regions, f"the external set {name}")
+
+    job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
+    job.members = adapt(params.members, regions, notes)
+    speed = GPU_CORES if shutil.which("nvidia-smi") else cores()
+    minutes = fit_budget(job, refit, params.budget_minutes, speed, notes)
+    plan = Plan(
+        classes=classes,
+        regions=regions,
+        cases=kept,
+        members=dict(job.members),
+        refit=refit,
+        seed=params.seed,
+        minutes=round(minutes, 1),
+        notes=notes,
+    )
+    study.write("plan.json", plan)
+    say(f"Plan, for about {plan.minutes:g} minutes if nothing is trained yet:")
+    for line in [*(f"{name}: {describe(member)}" for name, member in plan.members.items()), *notes]:
+        say(f"  {line}")

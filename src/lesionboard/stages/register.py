@@ -1,0 +1,36 @@
+"""Logs the runs and registers the bundle, unless that was done before."""
+
+import os
+from pathlib import Path
+
+from lesionboard.console import say
+from lesionboard.tracking.location import DATABASE, server_uri
+
+
+def run(root: Path) -> None:
+    # Importing MLflow takes seconds, so it waits until the store or the result has changed.
+    stamp = root / ".cache" / "registered.txt"
+    if stamp.exists() and stamp.read_text() == _state(root) != "":
+        return
+
+    from lesionboard.study.outputs import Study
+    from lesionboard.study.register import register
+
+    study = Study(root)
+    say(f"Registered as version {register(study)} of {study.params.name}.")
+    stamp.parent.mkdir(exist_ok=True)
+    stamp.write_text(_state(root))
+
+
+def _state(root: Path) -> str:
+    files = [
+        root / name
+        for name in (DATABASE, "params.yaml", "outputs/findings.json", "outputs/bundle/bundle.json")
+    ]
+    if (
+        server_uri(root)
+        or "MLFLOW_RUN_ID" in os.environ
+        or not all(file.exists() for file in files)
+    ):
+        return ""
+    return str([(file.stat().st_ctime_ns, file.stat().st_size) for file in files])

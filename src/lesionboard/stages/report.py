@@ -1,0 +1,136 @@
+"""Writes the report, with what only a study knows: its data, members and pictures."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from lesionboard.bundle.manifest import read_manifest
+from lesionboard.data.case import Case
+from lesionboard.data.duplicates import members_of
+from lesionboard.data.splits import LEFT_OUT
+from lesionboard.ensemble.records import Findings
+from lesionboard.explain.overlay import overlay
+from lesionboard.members.description import describe
+from lesionboard.members.fusion import Fusion
+from lesionboard.report.page import Context, Picture, write_report
+from lesionboard.report.tables import Table
+from lesionboard.study.card import INPUTS
+from lesionboard.study.outputs import Audited, Study
+
+PICTURES = 8
+SIDE = 320
+
+
+def run(root: Path) -> None:
+    study = Study(root)
+    findings, audited = study.read("findings.json", Findings), study.read("audit.json", Audited)
+    plan, manifest, trained = study.plan, read_manifest(study.bundle), study.trained
+    tasks = study.work.trained / "tasks"
+    features = (
+        json.loads((tasks / trained.texture / "features.json").read_bytes())
+        if trained.texture
+        else None
+    )
+    shown = next(
+        (record.name for record in findings.members if record.name in trained.attention), None
+    )
+    context = Context(
+        title=study.params.name,
+        simulated=bool(study.params.data.simulated_patients),
+        notes=plan.notes,
+        audit=audited.audit,
+        flow=_flow(study),
+        inputs=INPUTS[manifest.needs],
+        threshold=manifest.decision.threshold,
+        coverage=manifest.decision.coverage,
+        folds=study.params.split.folds,
+        refit=plan.refit,
+        descriptions={name: describe(member) for name, member in plan.members.items()},
+        fusions=[name for name, member in plan.members.items() if isinstance(member, Fusion)],
+        consistency={
+            n: m.consistency for n, m in trained.members.items() if m.consistency is not None
+        },
+        features=features,
+        mistakes=_mistakes(study, findings),
+        duplicates=_duplicates(study, audited),
+        attention=[
+            Picture(
+                Image.open(tasks / trained.attention[shown] / f"{which}.jpg"),
+                f"{shown}: its {which} map",
+            )
+            for which in ("best", "worst")
+            if shown
+        ],
+    )
+    write_report(study.report.parent, findings, context)
+
+
+def _picture(study: Study, case: Case, caption: str) -> Picture:
+    return Picture(
+        overlay(study.work.scans.load(case), longest_side=SIDE), f"{case.image}: {caption}"
+    )
+
+
+def _flow(study: Study) -> Table:
+    internal, classes = study.cases.internal, study.plan.classes
+    parts = {"all cases read": internal, "training, in folds": study.training_cases}
+    for part, flagged in study.held_out().items():
+        parts[part if part == "test" else f"external: {flagged[0][0].dataset}"] = [
+            case for case, _ in flagged
+        ]
+    trained = set(study.plan.cases)
+    placed = list(enumerate(study.placed.places))
+    parts["left out: bridges two sides"] = [internal[i] for i, at in placed if at == LEFT_OUT]
+    parts["left out: no region"] = [internal[i] for i, at in placed if at >= 0 and i not in trained]
+    rows = []
+    for name, cases in parts.items():
+        labels = Counter((case.label or "").casefold() for case in cases)
+        if cases:
+            rows.append(
+                [
+                    name,
+                    len({c.person for c in cases}),
+                    len(cases),
+                    *(labels[c.casefold()] for c in classes),
+                ]
+            )
+    return Table("patient-flow", ["", "patients", "cases", *classes], rows)
+
+
+def _mistakes(study: Study, findings: Findings) -> list[Picture]:
+    """The surest wrong answers out of fold, one to a patient."""
+    assessment, cases = findings.assessments["oof"], study.training_cases
+    probabilities, labels = np.array(assessment.probabilities), np.array(assessment.labels)
+    worst: dict[str, int] = {}
+    for index in np.argsort(probabilities[np.arange(len(labels)), labels]).tolist():
+        if probabilities[index].argmax() != labels[index]:
+            worst.setdefault(cases[index].person, index)
+    return [
+        _picture(
+            study,
+            cases[i],
+            f"{cases[i].label}, called {findings.classes[probabilities[i].argmax()]} ({probabilities[i].max():.0%})",
+        )
+        for i in list(worst.values())[:PICTURES]
+    ]
+
+
+def _duplicates(study: Study, audited: Audited) -> list[Picture]:
+    """Pairs of copies, those across patients first."""
+    cases = study.cases.internal + study.cases.external
+    pairs = []
+    for group in members_of(np.array(audited.pictures)):
+        first = cases[group[0]]
+        if others := [
+            cases[index]
+            for index in group
+            if (cases[index].path, cases[index].frame) != (first.path, first.frame)
+        ]:
+            pairs.append((first, max(others, key=lambda case: case.person != first.person)))
+    pairs.sort(key=lambda pair: pair[0].person == pair[1].person)
+    return [
+        _picture(study, case, case.label or "") for pair in pairs[: PICTURES // 2] for case in pair
+    ]

@@ -1,0 +1,38 @@
+"""Places new patients in the test set or a fold, and keeps the others where they are."""
+
+from pathlib import Path
+
+import numpy as np
+
+from lesionboard.console import say
+from lesionboard.data.splits import LEFT_OUT, TEST, Ledger, leaking, split_cases
+from lesionboard.runtime import atomic
+from lesionboard.study.outputs import Audited, Placed, Study
+from lesionboard.study.plan import check_enough
+
+
+def run(root: Path) -> None:
+    study = Study(root)
+    cases, external, options = study.cases.internal, study.cases.external, study.params.split
+    pictures = np.array(study.read("audit.json", Audited).pictures, int)
+    ledger = Ledger.read(study.outputs / "ledger.csv", options.folds)
+    places, groups = split_cases(cases, pictures[: len(cases)], ledger, options, study.params.seed)
+    training = np.flatnonzero(places >= 0)
+    # Before the ledger is written, so that a split that cannot work binds nobody.
+    check_enough(
+        [cases[i] for i in training],
+        groups[training].tolist(),
+        places[training].tolist(),
+        options.folds,
+    )
+    with atomic(study.outputs / "ledger.csv") as scratch:
+        ledger.write(scratch)
+    leaks = leaking(cases + external, pictures, np.append(places, [TEST] * len(external)))
+    study.write("split.json", Placed(places.tolist(), groups.tolist(), leaks.tolist()))
+    say(
+        f"Split: {len(training)} cases in {options.folds} folds, and {(places == TEST).sum()} for the test."
+    )
+    if bridges := [
+        case.image for case, place in zip(cases, places, strict=True) if place == LEFT_OUT
+    ]:
+        say(f"Left out, as near-duplicates that would bridge two sides: {', '.join(bridges)}")

@@ -1,0 +1,63 @@
+"""Trains whatever the plan needs and earlier runs have not left behind."""
+
+import json
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from lesionboard.console import progress, say
+from lesionboard.ensemble.pool import Pool
+from lesionboard.ensemble.predictions import write_predictions
+from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.members.diagnostics import attention_task, texture_task
+from lesionboard.members.executor import default_workers, run_tasks
+from lesionboard.members.network import prepare_network
+from lesionboard.members.tasks import with_needs
+from lesionboard.members.trained import Schedule
+from lesionboard.study.outputs import Study, TrainedMembers
+
+
+def run(root: Path) -> None:
+    study = Study(root)
+    plan = study.plan
+    job = study.job(plan.cases, plan.classes, plan.seed)
+    job.members = plan.members
+    schedules = {
+        name: Schedule.of(member, job, plan.refit) for name, member in plan.members.items()
+    }
+    attention = {
+        n: task for n, s in schedules.items() if (task := attention_task(job, n, s.by_fold[0][0]))
+    }
+    texture = texture_task(job)
+    goals = [task for schedule in schedules.values() for task in schedule.tasks]
+    goals += [*attention.values(), *filter(None, [texture])]
+    # Weights that cannot be had are named before any training starts.
+    first = [task for task in with_needs(goals, skip_done=True) if task.function is prepare_network]
+    fresh = [
+        name for name, s in schedules.items() if not all(task.folder.exists() for task in s.tasks)
+    ]
+    with progress("Training") as update:
+        run_tasks(goals, study.work, study.params.workers or default_workers(), update, first)
+    say(f"Trained {len(fresh)} of {len(schedules)} members{': ' * bool(fresh)}{', '.join(fresh)}.")
+
+    members, out_of_fold = {}, []
+    for name, schedule in schedules.items():
+        members[name], probabilities = schedule.collect(name, job)
+        out_of_fold.append(probabilities)
+        if name in attention:
+            scores = json.loads((attention[name].folder / "scores.json").read_bytes())
+            members[name] = members[name].model_copy(update={"consistency": mean(scores)})
+    folders = {name: task.key for name, task in attention.items()}
+    study.write("members.json", TrainedMembers(members, folders, texture.key if texture else None))
+    write_predictions(
+        study.outputs / "predictions.csv",
+        [f"{number}: {case.image}" for number, case in enumerate(job.cases, 1)],
+        Pool(
+            list(members),
+            [member.costs for member in members.values()],
+            np.stack(out_of_fold, axis=1),
+        ),
+        cohort_of(job.cases, plan.classes, None),
+        np.array(study.placed.places)[plan.cases],
+    )

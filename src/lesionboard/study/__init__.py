@@ -1,0 +1,1 @@
+"""A study folder: its parameters, data, plan and DVC pipeline."""

@@ -1,0 +1,142 @@
+"""A study's files, as the stages write and read them."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from lesionboard.data.audit import Audit
+from lesionboard.data.case import Case
+from lesionboard.data.listing import Problem
+from lesionboard.data.splits import TEST
+from lesionboard.ensemble.records import Findings
+from lesionboard.errors import ModelError
+from lesionboard.members.job import Job
+from lesionboard.members.tasks import Workspace
+from lesionboard.members.trained import Trained
+from lesionboard.runtime import atomic, code_hash
+from lesionboard.spec import fingerprint
+from lesionboard.study.params import Params, read_params
+from lesionboard.study.plan import Plan
+from lesionboard.study.scaling import scaled
+
+T = TypeVar("T")
+TRAINING_CODE = ("data", "portable", "networks", "features", "explain", "members")
+
+
+@dataclass
+class Cases:
+    internal: list[Case]
+    external: list[Case]
+    problems: list[Problem]
+
+
+@dataclass
+class Audited:
+    audit: Audit
+    pictures: list[int]  # of the internal cases, then the external
+
+
+@dataclass
+class Placed:
+    places: list[int]
+    groups: list[int]
+    leaking: list[bool]  # of the internal cases, then the external
+
+
+@dataclass
+class TrainedMembers:
+    members: dict[str, Trained]
+    # Folders in outputs/trained/tasks, for the report.
+    attention: dict[str, str]
+    texture: str | None
+
+
+@dataclass
+class Chosen:
+    findings: Findings  # out of fold only
+    best_member_calibration: str  # a step, in hexadecimal
+
+
+class Study:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.outputs = root / "outputs"
+        self.bundle = self.outputs / "bundle"
+        self.report = self.outputs / "report" / "report.html"
+        self.cache = root / ".cache"
+
+    @cached_property
+    def params(self) -> Params:
+        return scaled(read_params(self.root))
+
+    @property
+    def home(self) -> Path:
+        """Where the store is. Under `dvc exp run --temp`, stages run in a throw-away copy."""
+        real = Path(os.environ.get("DVC_ROOT") or self.root).resolve()
+        return real if self.root.resolve().is_relative_to(real / ".dvc") else self.root
+
+    @property
+    def work(self) -> Workspace:
+        folder = self.params.weights_dir
+        weights = folder and str(self.home / Path(folder).expanduser())
+        return Workspace(self.outputs / "trained", self.cache, weights)
+
+    def write(self, name: str, value: Any) -> None:
+        with atomic(self.outputs / name) as scratch:
+            scratch.write_bytes(TypeAdapter(type(value)).dump_json(value))
+
+    def read(self, name: str, kind: type[T]) -> T:
+        if not (self.outputs / name).is_file():
+            raise ModelError(f"{self.outputs / name} is missing: use lesionboard run, or dvc pull")
+        return TypeAdapter(kind).validate_json((self.outputs / name).read_bytes())
+
+    @cached_property
+    def cases(self) -> Cases:
+        return self.read("cases.json", Cases)
+
+    @cached_property
+    def placed(self) -> Placed:
+        return self.read("split.json", Placed)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.read("plan.json", Plan)
+
+    @cached_property
+    def trained(self) -> TrainedMembers:
+        return self.read("members.json", TrainedMembers)
+
+    @property
+    def training_cases(self) -> list[Case]:
+        return [self.cases.internal[index] for index in self.plan.cases]
+
+    def held_out(self) -> dict[str, list[tuple[Case, bool]]]:
+        """The test set and each external set: their cases, and whether each leaks."""
+        internal, external, placed = self.cases.internal, self.cases.external, self.placed
+        flagged = list(zip(internal + external, placed.leaking, strict=True))
+        parts = {
+            "test": [pair for pair, at in zip(flagged, placed.places, strict=False) if at == TEST]
+        }
+        for number, name in enumerate(dict.fromkeys(case.dataset for case in external), 1):
+            part = "external" if number == 1 else f"external{number}"
+            parts[part] = [(case, leaks) for case, leaks in flagged if case.dataset == name]
+        return parts
+
+    def job(self, indices: list[int], classes: list[str], seed: int) -> Job:
+        cases = [self.cases.internal[index] for index in indices]
+        labels = np.array([classes.index(case.label or "") for case in cases])
+        groups, folds = (
+            np.array(each)[indices] for each in (self.placed.groups, self.placed.places)
+        )
+        return Job(
+            self.work, cases, labels, groups, folds, seed=seed, code=code_hash(*TRAINING_CODE)
+        )
+
+
+def data_hash(cases: list[Case]) -> str:
+    return fingerprint(sorted((case.key, case.label) for case in cases))[:16]

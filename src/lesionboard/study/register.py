@@ -1,0 +1,115 @@
+"""Logging a study's result and registering its bundle. Doing it again changes nothing."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from lesionboard.bundle.manifest import FILE_NAME, read_manifest
+from lesionboard.ensemble.records import Findings
+from lesionboard.spec import fingerprint
+from lesionboard.study.card import model_card
+from lesionboard.study.create import git
+from lesionboard.study.outputs import Study, data_hash
+from lesionboard.tracking.packaging import log_model
+from lesionboard.tracking.registry import Registry
+from lesionboard.tracking.runs import MemberLog, RunLog
+from lesionboard.tracking.store import Store, clear_errors
+
+
+def bundle_hash(bundle: Path) -> str:
+    """The manifest names every blob by its content."""
+    return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
+
+
+def register(study: Study) -> str:
+    """Returns the version that holds the study's bundle."""
+    findings, name = study.read("findings.json", Findings), study.params.name
+    tested = [case for case, _ in study.held_out()["test"]]
+    identity = {
+        "bundle": bundle_hash(study.bundle),
+        "data_hash": data_hash(study.cases.internal),
+        "test_hash": data_hash(tested) if tested else "",
+    }
+    params = _params(study)
+    measured = findings.model_dump(include={"members", "ensembles"}), findings.metrics()
+    result = fingerprint(identity, params, study.plan.members, measured, study.params.log_report)
+    commit = git(study.root, "rev-parse", "HEAD")
+    tags = identity | {"mlflow.source.git.commit": commit, "mlflow.source.name": "lesionboard"}
+    tags["git_dirty"] = str(
+        bool(git(study.root, "status", "--porcelain", "params.yaml", "data.dvc"))
+    )
+
+    with clear_errors(), FileLock(study.home / "mlflow.db.register.lock"):
+        store = Store(study.home)
+        registry, log = Registry(store, name), RunLog(store, name, result, tags)
+        versions = registry.versions()
+        version = next(
+            (v.version for v in versions if v.tags.get("bundle") == identity["bundle"]), None
+        )
+        scored = 1 + sum(v.tags.get("test_hash") == identity["test_hash"] for v in versions)
+
+        def add(run: str) -> str:
+            log_model(store, run, study.bundle)
+            scores = {part: assessment.summary for part, assessment in findings.assessments.items()}
+            notes = [f"Data hash: {identity['data_hash']}"]
+            notes += [f"Versions scored on this test set, up to this one: {scored}"] * bool(tested)
+            card = model_card(read_manifest(study.bundle), scores, notes)
+            return registry.add(
+                run, card, identity | summary_tags(findings.metrics(), findings.latency_ms)
+            )
+
+        if run := log.existing():
+            version = version or add(run)
+            if not registry.aliases():
+                registry.offer(version)
+            return version
+        with log.parent(findings, params, _member_logs(study)) as run:
+            version = version or add(run)
+            if study.params.log_report:
+                store.client.log_artifacts(run, str(study.report.parent), "report")
+            registry.offer(version)
+        return version
+
+
+def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, str]:
+    """Kept on the version, so that listing 300 of them needs no run."""
+    parts, names = ("oof", "test", "external"), ("auc", "accuracy")
+    shown = {
+        key: round(metrics[key], 4) for p in parts for n in names if (key := f"{p}_{n}") in metrics
+    }
+    return {"scores": json.dumps(shown), "latency_ms": f"{latency_ms:.1f}"}
+
+
+def _params(study: Study) -> dict[str, Any]:
+    """Without the data section and the site, whose paths and names may identify people."""
+    keys = {"seed", "scale", "budget_minutes", "final_model", "trust", "ensemble"}
+    return study.params.model_dump(mode="json", include=keys) | {
+        "folds": study.params.split.folds,
+        "regions": study.plan.regions,
+        "training_cases": len(study.plan.cases),
+        "classes": ", ".join(study.plan.classes),
+        "positive_class": read_manifest(study.bundle).positive_class,
+    }
+
+
+def _member_logs(study: Study) -> dict[str, MemberLog]:
+    logs = {}
+    for name, trained in study.trained.members.items():
+        # Each epoch's mean over the folds that reached it.
+        epochs = [
+            [record for record in records if record] for records in zip_longest(*trained.histories)
+        ]
+        keys = epochs[0][0] if epochs else {}
+        curves = {
+            f"epoch_{k}": [float(np.mean([r[k] for r in records])) for records in epochs]
+            for k in keys
+        }
+        metrics = trained.model_dump(include={"fit_seconds", "consistency"}, exclude_none=True)
+        logs[name] = MemberLog(study.plan.members[name].model_dump(mode="json"), metrics, curves)
+    return logs

@@ -1,0 +1,29 @@
+# Every key is described in docs/parameters.md. Change one, then: lesionboard run
+name: lesionboard         # of the MLflow experiment and the registered model
+seed: 0
+data:
+  train: {}               # name: source, copied into data/NAME before each run
+  external: {}
+  simulated_patients: null
+  columns: {}             # e.g. {label: Classification}
+  patient_pattern: null
+  shared_ids: false
+  regions: auto
+  tissue: null
+positive_class: null
+split:
+  folds: 5
+  test_fraction: 0.2
+  test_site: null
+scale: full               # small: light networks and short searches, about 15 minutes on two cores
+budget_minutes: null
+final_model: refit
+weights_dir: null
+workers: null
+log_report: false
+trust:
+  target_sensitivity: 0.9
+  coverage: 0.9
+ensemble: {}
+defaults: {}
+members: {}

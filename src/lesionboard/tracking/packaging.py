@@ -1,0 +1,54 @@
+"""A bundle as an MLflow model."""
+
+import re
+import shutil
+import tempfile
+import warnings
+from contextlib import chdir
+from importlib import metadata
+from pathlib import Path
+
+import mlflow
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
+
+import lesionboard
+from lesionboard.tracking.store import Store
+
+BUNDLE_IN_MODEL = "artifacts/bundle"
+INPUTS = Schema(
+    [
+        ColSpec("binary", "image"),
+        ColSpec("binary", "mask", required=False),
+        ColSpec("string", "box", required=False),
+        ColSpec("long", "frame", required=False),
+        ColSpec("string", "spacing", required=False),
+    ]
+)
+
+
+def _requirements() -> list[str]:
+    """The base install's. Lesionboard itself travels as code: its name on an index may be another's."""
+    base = [line for line in metadata.requires("lesionboard") or [] if "extra ==" not in line]
+    names = ["mlflow", *(re.split(r"[^\w.-]", line)[0] for line in base)]
+    return [f"{name}=={metadata.version(name)}" for name in names]
+
+
+def log_model(store: Store, run: str, bundle: Path) -> None:
+    bundle, package = bundle.resolve(), Path(lesionboard.__file__).parent
+    # MLflow writes the paths that it is given into the model, so it is given relative ones.
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch), warnings.catch_warnings():
+        shutil.copytree(package, "lesionboard", ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(bundle, "bundle")
+        warnings.filterwarnings(
+            "ignore", ".*input example"
+        )  # an example would be a patient's image
+        mlflow.pyfunc.save_model(
+            "model",
+            python_model="lesionboard/tracking/pyfunc.py",
+            artifacts={"bundle": "bundle"},
+            code_paths=["lesionboard"],
+            signature=ModelSignature(INPUTS),
+            pip_requirements=_requirements(),
+        )
+        store.client.log_artifacts(run, "model", "model")

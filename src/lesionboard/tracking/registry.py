@@ -1,0 +1,159 @@
+"""Versions and aliases. MLflow's registry is the one authority, so a change in its UI counts."""
+
+import json
+import tempfile
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import rmtree
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from lesionboard.bundle.model import Model
+from lesionboard.errors import ModelError
+from lesionboard.tracking.packaging import BUNDLE_IN_MODEL
+from lesionboard.tracking.store import Store
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+REIGNS_TAG = "lesionboard.champions"
+REIGNS_KEPT = 500
+
+
+@dataclass
+class Version:
+    version: str
+    aliases: list[str]
+    run_id: str
+    source: str
+    card: str
+    tags: dict[str, str]
+
+
+class Registry:
+    def __init__(self, store: Store, name: str) -> None:
+        self.store, self.client, self.name = store, store.client, name
+
+    def _registered(self) -> Any:
+        try:
+            return self.client.get_registered_model(self.name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def aliases(self) -> dict[str, str]:
+        registered = self._registered()
+        return {alias: str(v) for alias, v in registered.aliases.items()} if registered else {}
+
+    def versions(self) -> list[Version]:
+        """Oldest first."""
+        aliases, found, page = self.aliases(), [], None
+        while page is None or page.token:
+            page = self.client.search_model_versions(
+                f"name = '{self.name}'", page_token=page and page.token
+            )
+            found += page
+        return [_version(each, aliases) for each in sorted(found, key=lambda v: int(v.version))]
+
+    def get(self, reference: str) -> Version:
+        """By alias or number."""
+        aliases = self.aliases()
+        number = aliases.get(reference, reference)
+        try:
+            if number.isdecimal():
+                return _version(self.client.get_model_version(self.name, number), aliases)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+        raise ModelError(
+            f"{self.name} has no version {reference!r}: `lesionboard run` registers one, "
+            "and `lesionboard models` lists them"
+        )
+
+    def card(self, version: Version) -> str:
+        """Its model card, with what has happened since it was registered."""
+        lines = [
+            version.card,
+            f"Version {version.version}. {version.tags.get('promotion', '')}".strip(),
+        ]
+        if test_set := version.tags.get("test_hash"):
+            count = sum(other.tags.get("test_hash") == test_set for other in self.versions())
+            lines.append(f"\nVersions scored on this test set by now: {count}.")
+        return "\n".join(lines) + "\n"
+
+    def load(self, reference: str) -> Model:
+        version, scratch = self.get(reference), Path(tempfile.mkdtemp(prefix="lesionboard-"))
+        try:
+            folder = self.store.download(f"{version.source}/{BUNDLE_IN_MODEL}", scratch)
+            model = Model(folder, self.name, version.version)
+        except BaseException:
+            rmtree(scratch)
+            raise
+        weakref.finalize(model, rmtree, scratch, ignore_errors=True)
+        return model
+
+    def add(self, run: str, card: str, tags: Mapping[str, str]) -> str:
+        """A version of the model in the run's artifacts."""
+        if not self._registered():
+            self.client.create_registered_model(self.name)
+        source = f"{self.client.get_run(run).info.artifact_uri}/model"
+        return str(
+            self.client.create_model_version(
+                self.name, source, run, dict(tags), description=card
+            ).version
+        )
+
+    def offer(self, version: str) -> None:
+        """The first version is the champion; a later one challenges it."""
+        champion = self.aliases().get(CHAMPION)
+        if champion is None:
+            self.crown(version)
+        elif champion != version:
+            self._write_reigns(self._reigns())
+            self.client.set_registered_model_alias(self.name, CHALLENGER, version)
+
+    def crown(self, version: str, reason: str | None = None) -> None:
+        reigns = self._reigns()
+        if reason:
+            self.client.set_model_version_tag(self.name, version, "promotion", reason)
+        self._move_champion(version, reigns)
+
+    def roll_back(self) -> str:
+        *earlier, current = self._reigns() or [""]
+        alive = {version.version for version in self.versions()} - {current}
+        while earlier and earlier[-1] not in alive:
+            earlier.pop()
+        if not earlier:
+            raise ModelError(
+                f"{self.name} has no earlier champion: choose one with `lesionboard promote`"
+            )
+        self._move_champion(earlier[-1], earlier[:-1])
+        return earlier[-1]
+
+    def _move_champion(self, version: str, before: list[str]) -> None:
+        self.client.set_registered_model_alias(self.name, CHAMPION, version)
+        self._write_reigns([*before, version])
+        if self.aliases().get(CHALLENGER) == version:
+            self.client.delete_registered_model_alias(self.name, CHALLENGER)
+
+    def _reigns(self) -> list[str]:
+        """The champions so far, ending with today's, however it got the alias."""
+        registered = self._registered()
+        reigns = json.loads(registered.tags.get(REIGNS_TAG, "[]")) if registered else []
+        champion = self.aliases().get(CHAMPION)
+        return [*reigns, champion] if champion and reigns[-1:] != [champion] else reigns
+
+    def _write_reigns(self, reigns: list[str]) -> None:
+        self.client.set_registered_model_tag(
+            self.name, REIGNS_TAG, json.dumps(reigns[-REIGNS_KEPT:])
+        )
+
+
+def _version(found: Any, aliases: dict[str, str]) -> Version:
+    number = str(found.version)
+    own = sorted(alias for alias, version in aliases.items() if version == number)
+    return Version(
+        number, own, found.run_id, found.source, found.description or "", dict(found.tags)
+    )

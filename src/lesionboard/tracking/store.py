@@ -1,0 +1,87 @@
+"""Where runs and versions are kept: SQLite in a folder, or the server in MLFLOW_TRACKING_URI."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import mlflow
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from lesionboard.errors import ModelError
+from lesionboard.tracking.location import ARTIFACTS, DATABASE, server_uri
+
+# The columns in which MLflow keeps absolute locations.
+LOCATIONS = {
+    "experiments": ("artifact_location",),
+    "runs": ("artifact_uri",),
+    "model_versions": ("source", "storage_location"),
+    "logged_models": ("artifact_location",),
+}
+
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+logging.getLogger("alembic").setLevel(logging.ERROR)
+# By default, an unreachable server is retried for over four minutes.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        cause = " ".join(error.message.split())[:200]
+        raise ModelError(
+            f"MLflow failed ({cause}): check the server in MLFLOW_TRACKING_URI"
+        ) from error
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.is_local = server_uri(self.folder) is None
+        self.uri = server_uri(self.folder) or f"sqlite:///{self.folder / DATABASE}"
+        self.artifacts = (self.folder / ARTIFACTS).as_uri()
+        if not self.is_local:
+            self.client = MlflowClient(self.uri, self.uri)
+            return
+        # Processes that create one database together crash in its migrations.
+        with FileLock(self.folder / f"{DATABASE}.lock"):
+            self.client = MlflowClient(self.uri, self.uri)
+            self._follow_move()
+
+    def _follow_move(self) -> None:
+        """Point stored locations at this folder, if the study was moved or copied here."""
+        with closing(sqlite3.connect(self.folder / DATABASE, timeout=30)) as database, database:
+            for table, columns in LOCATIONS.items():
+                for column in columns:
+                    for (old,) in database.execute(
+                        f"SELECT DISTINCT {column} FROM {table} WHERE instr({column}, ?) != 1",
+                        (f"{self.artifacts}/",),
+                    ).fetchall():
+                        _, found, rest = old.rpartition(f"/{ARTIFACTS}/")
+                        if found and old.startswith(("file:", "/")):
+                            update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                            database.execute(update, (f"{self.artifacts}/{rest}", old))
+
+    def experiment(self, name: str) -> str:
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            location = f"{self.artifacts}/lesionboard" if self.is_local else None
+            return self.client.create_experiment(
+                name, location, {"mlflow.experimentKind": "custom_model_development"}
+            )
+        if experiment.lifecycle_stage == "deleted":
+            self.client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
+
+    def download(self, uri: str, scratch: Path) -> Path:
+        """A local artifact is used where it lies."""
+        into = None if uri.startswith(("file:", "/")) else str(scratch)
+        return Path(mlflow.artifacts.download_artifacts(uri, dst_path=into, tracking_uri=self.uri))
