@@ -260,7 +260,9 @@ def recalibrate(
     from lesionboard.study import recalibration
 
     options = Path(data), _checked(Reading, reading), sensitivity
-    return _with_registry(study, lambda *found: recalibration.recalibrate(*found, *options))
+    return _with_registry(
+        study, lambda registry, alias: recalibration.recalibrate(registry, alias, *options)
+    )
 
 
 def export(study: Place, out: Place, *, version: str | int | None = None) -> None:

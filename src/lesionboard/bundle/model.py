@@ -58,8 +58,8 @@ class Model:
         spacing: tuple[float, float] | None = None,
     ) -> Prediction:
         """Classify one case. `image` and `mask` are paths, or the bytes of files."""
-        image, mask = (Path(given) if isinstance(given, str) else given for given in (image, mask))
-        assert image is not None
+        image = Path(image) if isinstance(image, str) else image
+        mask = Path(mask) if isinstance(mask, str) else mask
         scan = read_scan(
             open_stack(image),
             masks=[] if mask is None else [mask],

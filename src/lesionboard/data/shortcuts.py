@@ -18,24 +18,27 @@ def find_shortcuts(cases: Sequence[Case]) -> Iterator[Problem]:
     _, people = np.unique([case.person for case in cases], return_inverse=True)
     if len(names) < 2:
         return
-    candidates = {
-        "image size": [f"{case.width} x {case.height}" for case in cases],
-        "image area": [str(case.width * case.height) for case in cases],
-        "data set": [case.dataset for case in cases],
-        "having a region": [case.region for case in cases],
+    candidates: dict[str, list[list[str]]] = {
+        "image size": [
+            [f"{case.width} x {case.height}" for case in cases],
+            [str(case.width * case.height) for case in cases],
+        ],
+        "data set": [[case.dataset for case in cases]],
+        "having a region": [[case.region for case in cases]],
     }
     for column in dict.fromkeys(name for case in cases for name in case.attributes):
-        candidates[f"column {column!r}"] = [case.attributes.get(column, "") for case in cases]
+        candidates[f"column {column!r}"] = [[case.attributes.get(column, "") for case in cases]]
 
     chance = 1 / len(names)
     patients = np.array([len(np.unique(people[labels == label])) for label in range(len(names))])
     error = np.sqrt((chance * (1 - chance) / patients).sum()) / len(names)
-    for name, values in candidates.items():
-        score = _balanced_accuracy(_levels(values), labels, people % FOLDS)
+    for name, codings in candidates.items():
+        score = max(_balanced_accuracy(_levels(each), labels, people % FOLDS) for each in codings)
         if score - chance > max(MIN_GAIN, MIN_Z * error):
             yield Problem(
                 "shortcut",
-                f"{name} alone predicts the label (balanced accuracy {score:.2f}, chance "
+                f"{name[0].upper()}{name[1:]} alone predicts the label (balanced accuracy "
+                f"{score:.2f}, chance "
                 f"{chance:.2f}): a model may learn that instead of the lesion",
             )
 

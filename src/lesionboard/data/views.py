@@ -1,6 +1,6 @@
 """Views: pure functions from a scan to a model's inputs, shared by training and serving."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import cv2
 import numpy as np
@@ -141,7 +141,7 @@ def sliding_windows(scan: Scan, box: Box, window: Box, zone: str, limit: int) ->
         indexing="ij",
     )
 
-    def share(flags: np.ndarray) -> np.ndarray:
+    def share(flags: Any) -> np.ndarray:
         sums = cv2.integral(flags.astype(np.uint8))
         right, bottom = xs + width, ys + height
         return (sums[bottom, right] - sums[ys, right] - sums[bottom, xs] + sums[ys, xs]) / (

@@ -63,7 +63,7 @@ class Findings(Spec):
 
     def metrics(self) -> dict[str, float]:
         """Under the names that MLflow and DVC both use. They hold nothing from the user's files."""
-        flat = {}
+        flat: dict[str, float] = {}
         for part, assessment in self.assessments.items():
             flat |= {f"{part}_{name}": e.value for name, e in assessment.summary.metrics.items()}
             flat |= {f"{part}_{name}": value for name, value in assessment.trust.items()}

@@ -38,7 +38,7 @@ def solve_weights(probabilities: np.ndarray, labels: np.ndarray) -> tuple[np.nda
     return softmax(found.x[:-1]), history
 
 
-def run_optuna(objective: Callable[[Any], float], trials: int, seed: int, direction: str) -> Any:
+def run_optuna(objective: Callable[[Any], float], trials: int, seed: int, direction: Any) -> Any:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -58,13 +58,15 @@ def percentile_interval(samples: np.ndarray, patients: float) -> tuple[float, fl
 def share_interval(
     share: float, samples: np.ndarray, patients: float, trials: float
 ) -> tuple[float, float]:
-    """For a score between 0 and 1: Wilson's interval, at the sample size that its bootstrap variance implies.
+    """For a score from 0 to 1: Wilson's interval, at the sample size that the bootstrap implies.
 
     Percentiles are too narrow near 0 and 1, and have no width at all when every case is right.
     """
     variance = np.nanvar(samples) if not np.isnan(samples).all() else 0.0
     if variance < 1e-12 or patients < 2:
         return wilson(share * patients, patients)
-    size = min(share * (1 - share) / variance, trials) * (Z / stdtrit(patients - 1, 0.975)) ** 2
-    size *= (patients - 1) / patients
+    # Near either end, the variance rests on the few patients who go the other way.
+    freedom = np.clip(2 * min(share, 1 - share) * patients, min(4, patients - 1), patients - 1)
+    size = min(share * (1 - share) / variance * (patients - 1) / patients, trials)
+    size *= (Z / stdtrit(freedom, 0.975)) ** 2
     return wilson(share * size, size) if size > 0 else (0.0, 1.0)

@@ -71,7 +71,7 @@ def one_against_rest_auc(
     negatives = scores[~positive][order]
     below = np.zeros((len(weights), len(order) + 1))
     np.cumsum(weights[:, np.flatnonzero(~positive)[order]], axis=1, out=below[:, 1:])
-    left, right = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    left, right = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
     own = weights[:, positive]
     return _divide(
         (own * (below[:, left] + below[:, right])).sum(axis=1) / 2, own.sum(axis=1) * below[:, -1]

@@ -60,7 +60,9 @@ class Job:
             training, held = np.flatnonzero(folds != number), np.flatnonzero(folds == number)
             seen = training, labels[training], groups[training], held
             key = fingerprint(number, [array.tolist() for array in seen], classes, seed)
-            return Fold(key, number, *seen, [cases[index] for index in held], classes, seed)
+            return Fold(
+                key, number, *seen, [cases[index] for index in held.tolist()], classes, seed
+            )
 
         self.folds = [fold(number) for number in np.unique(folds).tolist()]
         self.all_cases = fold(int(folds.max()) + 1)

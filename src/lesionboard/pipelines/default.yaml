@@ -4,6 +4,7 @@ budget_minutes: 11
 ensemble:
   combiners: [soft, weighted]
   pruning: [rank, greedy]
+  min_size: 5  # on a few hundred cases, pruning harder costs about 0.04 of out-of-fold AUC
 members:
   efficientnet-tight:
     kind: finetune

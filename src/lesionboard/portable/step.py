@@ -66,7 +66,7 @@ class Step:
     def from_bytes(cls, content: bytes) -> Self:
         tensors = safetensors.numpy.load(content)
 
-        def build(operation: str, names: dict[str, str], children: list[Any]) -> Self:
+        def build(operation: str, names: dict[str, str], children: list[Any]) -> Any:
             if operation not in (*OPERATIONS, "chain", "join"):
                 raise ModelError(f"The model uses the operation {operation!r}: upgrade Lesionboard")
             arrays = {name: tensors[key] for name, key in names.items()}

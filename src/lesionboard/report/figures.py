@@ -19,7 +19,7 @@ STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "legend.frameon": False,
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "lesionboard",

@@ -60,7 +60,7 @@ def run(root: Path) -> None:
         decision=decision_for(calibration, cohort, selection.nested, params.trust),
         novelty=blobs.put(_novelty(study, cases, folds).to_bytes()),
         seen=blobs.put(seen_hashes(cases)),
-        tissue_window=params.data.tissue and params.data.tissue.window,
+        tissue_window=params.data.tissue.window if params.data.tissue else None,
     )
     write_bundle(study.bundle, manifest, [study.work.blobs])
     if native_precision() == "bfloat16":
@@ -75,7 +75,8 @@ def run(root: Path) -> None:
         "ensemble.json", Chosen(findings_of(selection, pool, cohort, settings), best_calibration)
     )
     say(
-        f"Chose {winner.name} from {len(selection.candidates)} candidates: {', '.join(m.name for m in manifest.members)}."
+        f"Chose {winner.name} from {len(selection.candidates)} candidates: "
+        f"{', '.join(m.name for m in manifest.members)}."
     )
 
 

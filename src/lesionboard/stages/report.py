@@ -112,7 +112,8 @@ def _mistakes(study: Study, findings: Findings) -> list[Picture]:
         _picture(
             study,
             cases[i],
-            f"{cases[i].label}, called {findings.classes[probabilities[i].argmax()]} ({probabilities[i].max():.0%})",
+            f"{cases[i].label}, called {findings.classes[probabilities[i].argmax()]} "
+            f"({probabilities[i].max():.0%})",
         )
         for i in list(worst.values())[:PICTURES]
     ]

@@ -67,7 +67,7 @@ def check_enough(
 
 
 def adapt(members: dict[str, Member], offered: Region, notes: list[str]) -> dict[str, Member]:
-    """Each member as it can work with the regions. One that then repeats another is dropped."""
+    """Each member as it can work with the regions."""
     adapted: dict[str, Member] = {}
     used = {name for member in members.values() for name in member.uses}
     for name in TopologicalSorter({name: m.uses for name, m in members.items()}).static_order():
@@ -75,18 +75,29 @@ def adapt(members: dict[str, Member], offered: Region, notes: list[str]) -> dict
         if member is None or not adapted.keys() >= set(member.uses):
             notes.append(f"{name} is left out, as it needs masks.")
             continue
-        twin = next(
-            (other for other in adapted if _essence(adapted[other]) == _essence(member)), None
-        )
-        if member != members[name] and twin and name not in used:
-            notes.append(f"{name} is left out, as with these regions it would repeat {twin}.")
-        else:
-            adapted[name] = member
+        adapted[name] = members[name]
+        _replace(adapted, name, member, used, notes)
     if not adapted:
         raise ParamsError(
             "Every member needs masks, which the data lacks: add masks or other members"
         )
     return {name: adapted[name] for name in members if name in adapted}
+
+
+def _replace(
+    members: dict[str, Member], name: str, changed: Member, used: set[str], notes: list[str]
+) -> None:
+    """Put in the changed member, or drop it if the change makes it repeat another."""
+    same = (
+        other
+        for other in members
+        if other != name and _essence(members[other]) == _essence(changed)
+    )
+    if changed != members[name] and name not in used and (twin := next(same, None)):
+        del members[name]
+        notes.append(f"{name} is left out, as here it would repeat {twin}.")
+    else:
+        members[name] = changed
 
 
 def _essence(member: Member) -> str:
@@ -117,7 +128,7 @@ def fit_budget(
         used = {name for member in members.values() for name in member.uses}
         spare = [name for name in costliest if members[name].optional and name not in used]
         if name := next((name for name in costliest if members[name].cheaper()), None):
-            members[name] = members[name].cheaper() or members[name]
+            _replace(members, name, members[name].cheaper() or members[name], used, notes)
         elif spare and len(members) > 1:
             del members[spare[0]]
             notes.append(f"{spare[0]} is left out, to keep to the budget.")

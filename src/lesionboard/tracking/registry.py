@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
@@ -49,12 +50,10 @@ class Registry:
 
     def versions(self) -> list[Version]:
         """Oldest first."""
-        aliases, found, page = self.aliases(), [], None
-        while page is None or page.token:
-            page = self.client.search_model_versions(
-                f"name = '{self.name}'", page_token=page and page.token
-            )
-            found += page
+        search = partial(self.client.search_model_versions, f"name = '{self.name}'")
+        aliases, found = self.aliases(), list(page := search())
+        while page.token:
+            found += (page := search(page_token=page.token))
         return [_version(each, aliases) for each in sorted(found, key=lambda v: int(v.version))]
 
     def get(self, reference: str) -> Version:

@@ -24,7 +24,7 @@ class Nifti(Stack):
         stream.seek(0)
         second = NIFTI2_HEADER_SIZE in (int.from_bytes(size, "little"), int.from_bytes(size, "big"))
         self.image = image = (nibabel.Nifti2Image if second else nibabel.Nifti1Image).from_stream(
-            stream  # type: ignore[arg-type]
+            stream
         )
         if not 2 <= len(image.shape) <= 4:
             raise DataError(f"it has {len(image.shape)} dimensions: save it with 2, 3 or 4")

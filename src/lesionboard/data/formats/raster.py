@@ -66,7 +66,7 @@ class Raster(Stack):
             return np.asarray(image) > 0
         red, green, blue, alpha = cv2.split(np.asarray(image.convert("RGBA")))
         opaque = alpha > 0
-        coloured = opaque & ((red | green | blue) > 0)
+        coloured = opaque & (cv2.max(cv2.max(red, green), blue) > 0)
         # A lesion painted in black on a clear layer is known by its alpha alone.
         return coloured if coloured.any() or opaque.all() else opaque
 

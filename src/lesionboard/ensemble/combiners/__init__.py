@@ -1,6 +1,7 @@
 """The combiners that params.yaml can name. Each is imported only when it is used."""
 
 import pkgutil
+from functools import partial
 from typing import Any
 
 from lesionboard.spec import look_up
@@ -26,7 +27,6 @@ def create_combiner(name: str, **options: Any) -> Any:
     """Of `options`, a combiner gets those that its constructor takes."""
     found: Any = look_up(name, COMBINERS, "combiner")
     if name in COMBINERS:
-        combiner = pkgutil.resolve_name(f"{__name__}.{found[0]}")(**found[1])
-    else:
-        combiner = found()
+        found = partial(pkgutil.resolve_name(f"{__name__}.{found[0]}"), **found[1])
+    combiner = found()
     return combiner.set_params(**{k: v for k, v in options.items() if k in combiner.get_params()})

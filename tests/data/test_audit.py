@@ -1,0 +1,69 @@
+import json
+
+import cv2
+import numpy as np
+from builders import SHARED, cli, needs_shared, picture, save, write_rows
+
+import lesionboard
+
+
+def test_copies_leaks_blanks_shortcuts_and_bad_files(tmp_path):
+    rows = []
+    for number in range(40):
+        label = "ab"[number % 2]
+        save(tmp_path / f"{number}.png", picture(number, (96, 128 + 8 * (number % 2))))
+        rows.append(
+            {
+                "image": f"{number}.png",
+                "label": label,
+                "patient": number,
+                "split": "train",
+                "scanner": label,
+                "age": number // 2,
+            }
+        )
+    save(tmp_path / "copy.jpg", cv2.resize(picture(0, (96, 128)), (80, 60)))
+    save(tmp_path / "blank.png", np.zeros((96, 128), np.uint8))
+    (tmp_path / "broken.png").write_text("no picture")
+    rows += [
+        rows[1] | {"image": name, "split": "test"}
+        for name in ("copy.jpg", "blank.png", "broken.png")
+    ]
+    found = json.loads(cli("audit", write_rows(tmp_path / "labels.csv", rows), "--json").stdout)
+
+    assert (found["cases"], found["patients"], found["classes"]) == (42, 40, {"a": 20, "b": 22})
+    assert found["duplicate_groups"] == [["0.png", "copy.jpg"]]
+    images = {problem["kind"]: problem["images"] for problem in found["problems"]}
+    assert images["conflicting_labels"] == ["0.png", "copy.jpg"]
+    assert (images["blank"], images["unusable"]) == (["blank.png"], ["broken.png"])
+    assert [p["images"] for p in found["problems"] if p["kind"] == "leak"] == [
+        ["copy.jpg"],
+        ["copy.jpg", "blank.png"],
+    ]
+    shortcuts = [
+        p["message"].split(" alone")[0] for p in found["problems"] if p["kind"] == "shortcut"
+    ]
+    assert shortcuts == ["Image size", "Column 'scanner'"]
+
+
+def test_a_drifting_sequence_is_not_chained_into_one_group(tmp_path):
+    keys = [picture(seed, (64, 64)).astype(float) for seed in range(8)]
+    for step in range(70):
+        share = step % 10 / 10
+        save(
+            tmp_path / "a" / f"{step}.png",
+            ((1 - share) * keys[step // 10] + share * keys[step // 10 + 1]).astype(np.uint8),
+        )
+    found = lesionboard.audit(tmp_path)
+    assert max(map(len, found.duplicate_groups), default=0) <= 10
+    assert "no_patient_ids" in [problem.kind for problem in found.problems]
+
+
+@needs_shared
+def test_the_traps_in_the_real_sets():
+    groups = lesionboard.audit(SHARED / "data/us-bus-uclm").duplicate_groups
+    assert ["images/CHCO_000.jpg", "images/CHVI_005.jpg"] in groups
+    (leak,) = [
+        p for p in lesionboard.audit(SHARED / "data/us-breastmnist").problems if p.kind == "leak"
+    ]
+    assert 45 <= len(leak.images) <= 60

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from builders import simulated_members
+
+from lesionboard.ensemble.calibration import conformal_floor, fit_calibration, threshold_for
+from lesionboard.ensemble.pool import Pool
+from lesionboard.ensemble.selection import select
+from lesionboard.ensemble.settings import Ensembling
+from lesionboard.errors import ParamsError
+from lesionboard.evaluation.metrics import scores
+
+
+def choose(x, y, costs=None, folds=None, **settings):
+    names = [f"m{member}" for member in range(x.shape[1])]
+    pool = Pool(names, [{n: c} for n, c in zip(names, costs or [1] * len(names), strict=True)], x)
+    return select(pool, y, np.arange(len(y)), folds, Ensembling(**settings))
+
+
+def test_fifty_members_of_noise_score_at_chance():
+    found = []
+    for seed in range(4):
+        x, y = simulated_members(300, 50, 2, seed, signal=0)
+        found.append(scores(y, choose(x, y, sizes=(2, 5, 20)).nested)["auc"])
+    assert 0.43 < np.mean(found) < 0.55
+
+
+def test_a_blocks_labels_never_change_its_own_score():
+    x, y = simulated_members(200, 5, 3)
+    folds = np.arange(200) % 5
+    changed = np.where(folds == 2, (y + 1) % 3, y)
+    before, after = (choose(x, labels, folds=folds).nested for labels in (y, changed))
+    np.testing.assert_array_equal(before[folds == 2], after[folds == 2])
+    assert not np.allclose(before[folds != 2], after[folds != 2])
+
+
+def test_the_sweep_covers_every_size_and_finds_a_real_gain():
+    x, y = simulated_members(1500, 5, 3)
+    found = choose(x, y)
+    swept = {f"{combiner}-top{size}" for combiner in ("soft", "weighted") for size in range(2, 6)}
+    assert found.candidates.keys() == swept | {"best-member", "greedy"}
+    assert (
+        scores(y, found.nested)["accuracy"] > scores(y, found.nested_best_member)["accuracy"] + 0.02
+    )
+
+
+def test_a_tie_goes_to_the_cheapest():
+    x, y = simulated_members(300, 1, 2)
+    found = choose(np.repeat(x, 3, axis=1), y)
+    assert len(found.candidates[found.chosen].members) == 1
+
+
+def test_a_latency_budget_binds():
+    x, y = simulated_members(900, 4, 2)
+    found = choose(x, y, costs=[100, 4, 4, 4], latency_ms=9)
+    assert sorted(found.candidates[found.chosen].members) == [1, 2]
+    with pytest.raises(ParamsError, match="raise latency_ms"):
+        choose(x, y, latency_ms=0.5)
+
+
+def test_calibration_recovers_true_probabilities():
+    random = np.random.default_rng(0)
+    true = random.dirichlet([1, 2, 3], 20000)
+    labels = (random.random((20000, 1)) > true.cumsum(axis=1)).sum(axis=1)
+    distorted = true**2 * [4, 1, 1]
+    distorted /= distorted.sum(axis=1, keepdims=True)
+    assert np.abs(fit_calibration(distorted, labels)(distorted) - true).mean() < 0.01
+
+
+def test_sets_and_thresholds_keep_their_promise_on_fresh_cases():
+    covered, caught = [], []
+    for seed in range(100):
+        x, y = simulated_members(600, 1, 2, seed)
+        x = x[:, 0]
+        covered.append(
+            (x[np.arange(100, 600), y[100:]] >= conformal_floor(x[:100], y[:100], 0.9)).mean()
+        )
+        caught.append(
+            (x[100:, 1][y[100:] == 1] >= threshold_for(x[:100, 1][y[:100] == 1], 0.9)).mean()
+        )
+    assert 0.895 < np.mean(covered) < 0.915
+    assert 0.895 < np.mean(caught) < 0.925

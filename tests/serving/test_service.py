@@ -1,0 +1,218 @@
+"""The real server, in its own process."""
+
+import base64
+import io
+import json
+import shutil
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import mlflow
+import numpy as np
+import pandas
+import pytest
+from builders import cli, command, dicom, encode, lesion_set, picture, read_rows, server, wait_until
+from PIL import Image
+
+import lesionboard
+from lesionboard.serving.gate import MAX_BODY, MAX_IN_FLIGHT
+from lesionboard.study.models import open_registry
+
+
+@pytest.fixture(scope="module")
+def client(bundle):
+    with server("lesionboard", "serve", bundle) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def files(source):
+    row = read_rows(source / "labels.csv")[3]
+    return {key: (source / row[key]).read_bytes() for key in ("image", "mask")}
+
+
+def raw_request(client, length):
+    connection = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=20)
+    head = f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n"
+    connection.sendall(f"{head}Content-Type: multipart/form-data; boundary=x\r\n\r\n".encode())
+    return connection
+
+
+def test_rest_cli_and_mlflow_agree(client, files, study, source, tmp_path):
+    answer = client.post("/predict", files=files).json()
+    expected = pytest.approx(answer["probabilities"]["malignant"], abs=1e-6)
+    assert answer["prediction"] in answer["prediction_set"]
+    cli(
+        "predict",
+        "models:/étude-du-sein@champion",
+        source,
+        "--out",
+        tmp_path / "out.csv",
+        cwd=study,
+    )
+    assert float(read_rows(tmp_path / "out.csv")[3]["p_malignant"]) == expected
+
+    store, address = f"sqlite:///{study}/mlflow.db", "models:/étude-du-sein@champion"
+    encoded = {key: base64.b64encode(content).decode() for key, content in files.items()}
+    words = "mlflow", "models", "serve", "-m", address, "--env-manager", "local"
+    with server(*words, health="/ping", MLFLOW_TRACKING_URI=store) as served:
+        for body in (
+            {"dataframe_records": [encoded]},
+            {"inputs": {key: [text] for key, text in encoded.items()}},
+        ):
+            assert (
+                served.post("/invocations", json=body).json()["predictions"][0]["p_malignant"]
+                == expected
+            )
+    loaded = mlflow.pyfunc.load_model(lesionboard.models(study)[0].source)
+    assert loaded.predict(pandas.DataFrame([files])).p_malignant[0] == expected
+
+
+def test_dicom_batch_explain_model_and_metrics(client, files):
+
+    single = client.post("/predict", files=files).json()
+    as_dicom = dicom(np.asarray(Image.open(io.BytesIO(files["image"]))))
+    parts = [
+        ("image", as_dicom),
+        ("image", b"junk"),
+        ("mask", files["mask"]),
+        ("mask", files["mask"]),
+    ]
+    good, bad = client.post("/predict/batch", files=parts).json()["results"]
+    assert good == single and "not PNG" in bad["detail"]
+    explained = client.post("/explain", files=files)
+    assert Image.open(io.BytesIO(explained.content)).size == (64, 64)
+    assert json.loads(explained.headers["x-explanation"])["prediction"] == single["prediction"]
+    assert client.get("/model").json()["needs"] == "mask"
+    assert (
+        'lesionboard_requests_total{route="/explain",status="200"}' in client.get("/metrics").text
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "form", "cause"),
+    [
+        ({"mask": None}, {"box": "1,1,9,9"}, "give a `mask`"),
+        ({"image": b""}, {}, "not PNG"),
+        ({"image": None}, {"image": "images/a.png"}, "`image`"),
+        ({"mask": encode(picture() > 99)}, {}, "its size is 64 x 48"),
+        ({}, {"box": "1,2,3"}, "four numbers"),
+        ({}, {"box": "1,2,3,nan"}, "plain number"),
+        ({}, {"frame": "4"}, "frames run from 0 to 0"),
+    ],
+)
+def test_a_bad_request_is_told_why(client, files, change, form, cause):
+    response = client.post(
+        "/predict", files={k: v for k, v in (files | change).items() if v is not None}, data=form
+    )
+    assert response.status_code == 422
+    assert cause in response.json()["detail"]
+
+
+def test_too_large_a_body_is_refused_unread_and_overload_at_once(client, files):
+    with raw_request(client, MAX_BODY + 1) as connection:
+        assert connection.recv(12).endswith(b"413")
+    stalled = [raw_request(client, 100) for _ in range(MAX_IN_FLIGHT)]
+    wait_until(lambda: client.post("/predict", files=files).status_code == 503, 10)
+    assert client.get("/health").status_code == 200
+    for connection in stalled:
+        connection.close()
+    wait_until(lambda: client.post("/predict", files=files).status_code == 200, 10)
+
+
+def test_the_key_and_the_host(client, bundle, files):
+    assert client.get("/model", headers={"Host": "elsewhere.example"}).status_code == 400
+    assert "LESIONBOARD_API_KEY" in cli("serve", bundle, "--host", "0.0.0.0", ok=False).stderr
+    with server("lesionboard", "serve", bundle, LESIONBOARD_API_KEY="secret") as locked:
+        attempts = [
+            {},
+            {"X-API-Key": "wrong"},
+            {"X-API-Key": "secret"},
+            {"Authorization": "Bearer secret"},
+        ]
+        assert [locked.post("/predict", files=files, headers=h).status_code for h in attempts] == [
+            401,
+            401,
+            200,
+            200,
+        ]
+
+
+def test_schemathesis_finds_no_server_error(client, tmp_path):
+    options = (
+        "--checks",
+        "not_a_server_error,response_schema_conformance",
+        "--max-examples",
+        "15",
+        "--seed",
+        "0",
+    )
+    printed = command(
+        "schemathesis", "run", f"{client.base_url}/openapi.json", *options, cwd=tmp_path
+    ).stdout
+    assert "Tested: 7" in printed
+
+
+def test_it_follows_the_champion_under_load_and_outlives_a_broken_one(copy, files, tmp_path):
+    lesionboard.recalibrate(copy, lesion_set(tmp_path / "new", 20, views=1, first=700))
+    registry, _ = open_registry(copy)
+    broken = registry.add(registry.client.create_run("0").info.run_id, "", {})
+    stop, seen = threading.Event(), []
+    with server("lesionboard", "serve", copy) as client, ThreadPoolExecutor(2) as pool:
+
+        def hammer():
+            while not stop.wait(0.02):
+                seen.append(
+                    client.post("/predict", files=files)
+                    .raise_for_status()
+                    .json()["model"]["version"]
+                )
+
+        def stays(version):
+            start = len(seen)
+            stop.wait(3)
+            return set(seen[start:]) == {version}
+
+        loads = [pool.submit(hammer) for _ in range(2)]
+        try:
+            wait_until(lambda: "1" in seen, 30)
+            registry.crown("2")
+            wait_until(lambda: seen[-2:] == ["2"] * 2, 30)
+            registry.crown(broken)
+            assert stays("2")
+            assert [registry.roll_back(), registry.roll_back()] == ["2", "1"]
+            wait_until(lambda: seen[-2:] == ["1"] * 2, 30)
+            (copy / "mlflow.db").write_text("no database")
+            assert stays("1")
+        finally:
+            stop.set()
+        for load in loads:
+            load.result()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_the_page_in_a_browser(client, files):
+    from playwright.sync_api import expect, sync_playwright
+
+    scan = dicom(np.asarray(Image.open(io.BytesIO(files["image"]))))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(str(client.base_url))
+        page.set_input_files(
+            "#image", {"name": "scan", "mimeType": "application/dicom", "buffer": scan}
+        )
+        page.click("#classify")
+        expect(page.locator("#error")).to_contain_text("give a `mask`")
+        area = page.locator("#canvas").bounding_box()
+        page.mouse.move(area["x"] + 200, area["y"] + 200)
+        page.mouse.down()
+        for x, y in ((350, 200), (350, 350), (200, 350)):
+            page.mouse.move(area["x"] + x, area["y"] + y)
+        page.mouse.up()
+        page.click("#classify")
+        expect(page.locator("#remarks")).to_contain_text("Overlay: Grad-CAM", timeout=60_000)
+        expect(page.locator("#shares progress")).to_have_count(2)
+    assert all(url.startswith(str(client.base_url)) for url in requested)

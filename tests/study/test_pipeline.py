@@ -1,0 +1,220 @@
+"""Whole studies, with the real DVC and MLflow."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from builders import cli, command, lesion_set, picture, read_rows, save, write_rows
+from mlflow import MlflowClient
+
+import lesionboard
+from lesionboard.study.outputs import Study
+
+NAME = "étude-du-sein"
+
+
+def runs_of(study):
+    client = MlflowClient(f"sqlite:///{study}/mlflow.db")
+    return client.search_runs([client.get_experiment_by_name(NAME).experiment_id])
+
+
+def files_of(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def detach(study):
+    """Work on the study's own copy of the data, so that the shared source stays as it is."""
+    params = study / "params.yaml"
+    params.write_text(params.read_text().replace("/source/labels.csv", "/gone/labels.csv"))
+    return study / "data" / "source"
+
+
+def test_the_runs(study):
+    runs = runs_of(study)
+    (parent,) = [run for run in runs if run.data.tags["kind"] == "pipeline"]
+    children = {run.info.run_name: run for run in runs if run is not parent}
+    assert {
+        "tuned",
+        "frozen",
+        "shape",
+        "soft-top2",
+        "weighted-top3",
+        "search weighted-top3",
+        "greedy",
+    } <= children.keys()
+    assert {run.data.tags["mlflow.parentRunId"] for run in children.values()} == {
+        parent.info.run_id
+    }
+    commit = command("git", "rev-parse", "HEAD", cwd=study).stdout.strip()
+    for run in runs:
+        assert (run.info.status, run.data.tags["mlflow.source.git.commit"]) == ("FINISHED", commit)
+        assert run.data.tags["data_hash"] and {"oof_auc", "oof_log_loss"} <= run.data.metrics.keys()
+    assert (
+        sum("test_auc" in run.data.metrics for run in runs) == 2
+    )  # the chosen and the best member
+    assert (
+        parent.data.metrics["external_auc"]
+        == json.loads((study / "metrics.json").read_text())["external_auc"]
+        > 0.8
+    )
+    curve = MlflowClient(f"sqlite:///{study}/mlflow.db").get_metric_history(
+        children["tuned"].info.run_id, "epoch_loss"
+    )
+    assert [point.step for point in curve] == [1, 2, 3]
+
+
+def test_no_name_path_or_picture_reaches_mlflow_or_the_bundle(study, bundle):
+    stored = (
+        files_of(study / "mlruns")
+        | files_of(bundle)
+        | {"store": (study / "mlflow.db").read_bytes()}
+    )
+    for name, content in stored.items():
+        assert b"plantedname" not in content.lower(), name
+        assert b"labels.csv" not in content or "code" in name.parts, name
+        assert not str(name).endswith((".png", ".jpg", ".pkl"))
+    assert {path.suffix for path in files_of(bundle)} == {".json", ".onnx", ".safetensors"}
+    assert "Plantedname" in (study / "outputs/report/report.html").read_text()
+
+
+def test_a_second_repro_does_nothing_and_a_change_retrains_one_member(copy):
+    before = len(runs_of(copy))
+    printed = command("dvc", "repro", cwd=copy).stdout
+    assert "Stage 'train' didn't change" in printed
+    assert (len(runs_of(copy)), len(lesionboard.models(copy))) == (before, 1)
+    assert "oof_auc" in command("dvc", "metrics", "show", cwd=copy).stdout
+    assert "index.html" in command("dvc", "plots", "show", cwd=copy).stdout
+
+    assert (
+        "Trained 1 of 3 members: frozen."
+        in cli("run", copy, "--set", "members.frozen.head=svm").stderr
+    )
+    assert [version.aliases for version in lesionboard.models(copy)] == [
+        ["champion"],
+        ["challenger"],
+    ]
+
+
+def test_test_labels_change_nothing_in_the_bundle_and_the_seed_decides_all(copy, bundle):
+    data = detach(copy)
+    tested = {case.image for case, _ in Study(copy).held_out()["test"]}
+    other = {"benign": "malignant", "malignant": "benign"}
+    rows = read_rows(data / "labels.csv")
+    write_rows(
+        data / "labels.csv",
+        [row | {"label": other[row["label"]]} if row["image"] in tested else row for row in rows],
+    )
+    shutil.rmtree(copy / "outputs/trained")
+    shutil.rmtree(copy / ".cache/tasks")
+    before = json.loads((copy / "metrics.json").read_text())
+
+    after = lesionboard.run(copy).metrics()
+    assert files_of(copy / "outputs/bundle") == files_of(bundle)
+    assert after["test_auc"] == pytest.approx(1 - before["test_auc"])
+    assert len(lesionboard.models(copy)) == 1
+
+
+def test_new_and_changed_data_arrives_and_no_patient_changes_sides(copy, source, tmp_path):
+    own = shutil.copytree(source, tmp_path / "own")
+    added = read_rows(lesion_set(own, 5, first=60))
+    write_rows(own / "labels.csv", read_rows(source / "labels.csv") + added)
+    save(own / added[0]["image"].replace("P060", "Plantedname000"), picture(1, (64, 64)))
+    ledger, untouched = read_rows(copy / "outputs/ledger.csv"), files_of(own)
+    settings = [f"data.train.source={own}/labels.csv", "members.tuned=null", "members.frozen=null"]
+    printed = cli(
+        "run", copy, *(word for setting in settings for word in ("--set", setting))
+    ).stderr
+    assert (
+        "2 file(s) changed, 20 file(s) added" in printed
+        or "20 file(s) added, 2 file(s) changed" in printed
+    )
+    assert "Trained 1 of 1" in printed
+    assert read_rows(copy / "outputs/ledger.csv")[: len(ledger)] == ledger
+    assert files_of(own) == untouched
+
+
+def test_a_fresh_clone_pulls_and_serves(copy, source, tmp_path):
+    detach(copy)
+    command("dvc", "remote", "add", "-d", "shelf", tmp_path / "remote", cwd=copy)
+    command("git", "add", ".", cwd=copy)
+    command("git", "commit", "-m", "Run", cwd=copy)
+    command("dvc", "push", cwd=copy)
+    command("git", "clone", copy, clone := tmp_path / "clone")
+    command("dvc", "pull", cwd=clone)
+    assert files_of(clone / "data") == files_of(copy / "data")
+    row = read_rows(source / "labels.csv")[0]
+    answers = [
+        lesionboard.load(each).predict(source / row["image"], mask=source / row["mask"])
+        for each in (clone, copy)
+    ]
+    assert answers[0] == answers[1]
+
+
+def test_a_moved_study_serves_and_experiments_log_to_its_store(copy, tmp_path):
+    assert lesionboard.load(copy).version == "1"
+    moved = copy.rename(tmp_path / "moved on")
+    assert lesionboard.load(moved).folder.is_relative_to(moved)
+    command("git", "add", ".", cwd=moved)
+    command("git", "commit", "-m", "Run", cwd=moved)
+    command("dvc", "exp", "run", "--temp", "-S", "trust.coverage=0.8", cwd=moved)
+    assert lesionboard.models(moved)[1].aliases == ["challenger"]
+    assert not copy.exists()
+    with closing(sqlite3.connect(moved / "mlflow.db")) as database:
+        assert all(
+            uri.startswith(moved.as_uri())
+            for (uri,) in database.execute("SELECT artifact_uri FROM runs")
+        )
+
+
+def test_mlflow_run_adopts_its_run_as_the_parent(copy):
+    command("mlflow", "run", ".", "--env-manager", "local", cwd=copy)
+    runs = MlflowClient(f"sqlite:///{copy}/mlflow.db").search_runs(["0"])
+    (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    assert (parent.info.status, len(runs) > 5, "test_auc" in parent.data.metrics) == (
+        "FINISHED",
+        True,
+        True,
+    )
+
+
+def test_all_bad_files_are_named_before_training(copy):
+    data = detach(copy)
+    (data / "images/Plantedname003-0.png").write_text("corrupt")
+    (data / "images/Plantedname004-1.png").unlink()
+    failed = cli("run", copy, ok=False).stderr
+    assert all(
+        text in failed for text in ("003-0.png: the image is not PNG", "004-1.png does not exist")
+    )
+    assert "Traceback" not in failed and "Train" not in failed
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "cause"),
+    [
+        (slice(0, None, 2), {}, "only one class"),
+        (slice(0, 8), {}, "Too few training patients for 5 folds"),
+        (
+            slice(None),
+            {"members": {"a": {"kind": "frozen", "backbone": "resnet81.a1_in1k"}}},
+            "did you mean",
+        ),
+        (
+            slice(None),
+            {"members": {"a": {"kind": "frozen", "backbone": "test_vit.r160_in1k"}}},
+            "Cannot load the weights",
+        ),
+    ],
+)
+def test_what_cannot_be_trained_is_named(rows, settings, cause, tmp_path):
+    sheet = lesion_set(tmp_path / "data", 24, views=1)
+    write_rows(sheet, read_rows(sheet)[rows])
+    lesionboard.init(tmp_path / "study", sheet, settings=settings)
+    failed = cli(
+        "run", tmp_path / "study", ok=False, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path)
+    ).stderr
+    assert cause in failed.splitlines()[-1]
+    assert "Traceback" not in failed
