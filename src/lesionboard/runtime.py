@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+PARTIAL = ".partial-"
 T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[float, float], None]  # work done, work in all
@@ -43,12 +44,18 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 def atomic(target: Path) -> Iterator[Path]:
     """A scratch path that becomes `target`, file or folder, only if the block finishes."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    holder = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
+    holder = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=target.parent))
     try:
         yield holder / target.name
         (holder / target.name).replace(target)
     finally:
         shutil.rmtree(holder, ignore_errors=True)
+
+
+def sweep_partial(*folders: Path) -> None:
+    """Remove what killed writers left one level down."""
+    for leftover in [path for folder in folders for path in folder.glob(f"*/{PARTIAL}*")]:
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def code_hash(*packages: str) -> str:

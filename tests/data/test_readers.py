@@ -92,6 +92,7 @@ def test_a_workbook_with_mapped_columns_and_ids_as_they_are_shown(folder):
         (CLEAN.replace("0.5", "0,5"), "row 2 has more cells"),
         (CLEAN.replace(",NA,", ",,"), "row 3.*`patient` is empty"),
         (CLEAN.replace("spacing", "x"), "part of a box"),
+        ("image,label,x,y,width,height\na.png,benign,1.200,5,9,9", "thousands or decimals"),
         (CLEAN.replace("spacing", "split"), "train, validation or test"),
         (CLEAN.replace("scans/", "masks/"), "(?s)3 cases.*masks/a.png.*masks/c.png does not exist"),
         (CLEAN.replace("benign", "bénin").encode("cp1252"), "not UTF-8"),

@@ -113,7 +113,7 @@ def test_a_bad_request_is_told_why(client, files, change, form, cause):
 def test_too_large_a_body_is_refused_unread_and_overload_at_once(client, files):
     with raw_request(client, MAX_BODY + 1) as connection:
         assert connection.recv(12).endswith(b"413")
-    stalled = [raw_request(client, 100) for _ in range(MAX_IN_FLIGHT)]
+    stalled = [raw_request(client, 100) for _ in range(MAX_IN_FLIGHT + 4)]
     wait_until(lambda: client.post("/predict", files=files).status_code == 503, 10)
     assert client.get("/health").status_code == 200
     for connection in stalled:

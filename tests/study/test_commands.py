@@ -144,7 +144,10 @@ def outside_rows(classes=("<b>x</b>", "$y$", "=肝")):
 
 
 def test_ensemble_needs_no_torch_and_keeps_users_text_as_text(tmp_path):
-    script = "import sys, lesionboard as l; l.ensemble_predictions(*sys.argv[1:]); print('torch' in sys.modules)"
+    script = (
+        "import sys, lesionboard; lesionboard.ensemble_predictions(*sys.argv[1:]);"
+        "print('torch' in sys.modules)"
+    )
     sheet = write_rows(tmp_path / "predictions.csv", outside_rows())
     assert command(sys.executable, "-c", script, sheet, tmp_path / "out").stdout == "False\n"
     page = (tmp_path / "out/report.html").read_text()

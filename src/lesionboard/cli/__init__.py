@@ -18,6 +18,7 @@ def main() -> None:
     """A user's mistake ends in one line and status 1."""
     from lesionboard.cli.commands import app
 
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (LesionboardError, OSError) as error:

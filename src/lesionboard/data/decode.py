@@ -147,16 +147,23 @@ def _plain(pixels: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pixels)
 
 
+def _is_json(source: Source) -> bool:
+    if isinstance(source, Path):
+        return source.suffix.lower() == ".json"
+    return source[:99].lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith((b"[", b"{"))
+
+
 def _open_mask(source: Source, image: Stack, name: str) -> Stack | np.ndarray:
-    if isinstance(source, Path) and source.is_file():
-        source = source.read_bytes()
-    if isinstance(source, bytes) and source[:99].lstrip(codecs.BOM_UTF8 + b" \t\r\n")[:1] in b"[{":
+    if _is_json(source):
         return rasterise(source, name, image.shape)
     mask = _open(source)
     if mask.affine is not None and image.affine is not None:
         from lesionboard.data.formats.nifti import Aligned, Nifti
 
-        if isinstance(mask, Nifti):
+        same_grid = (mask.count, mask.shape) == (image.count, image.shape)
+        if isinstance(mask, Nifti) and not (
+            same_grid and np.allclose(mask.affine, image.affine, atol=1e-3)
+        ):
             return Aligned(mask, image, image.affine)
     if mask.count not in (1, image.count):
         raise DataError(f"it has {mask.count} frames and the image {image.count}: match them")

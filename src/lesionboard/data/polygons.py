@@ -2,7 +2,7 @@
 
 import json
 from functools import lru_cache
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import cv2
@@ -14,10 +14,14 @@ MAX_COORDINATE = 1e6
 Outlines = list[np.ndarray]
 
 
-def rasterise(content: bytes, image: str, shape: tuple[int, int]) -> np.ndarray:
+def rasterise(source: Path | bytes, image: str, shape: tuple[int, int]) -> np.ndarray:
     """The union of the outlines that the file holds for `image`."""
     try:
-        by_image = _parse(content)
+        by_image = (
+            _parse_file(source, source.stat().st_ctime_ns)
+            if isinstance(source, Path)
+            else _parse(source)
+        )
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise DataError(
             "its JSON holds no outlines that can be read: use VIA, COCO polygons, or [[x, y], ...]"
@@ -52,7 +56,12 @@ def _for_image(by_name: ByName, image: str) -> Drawing:
     return found[0][1]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
+def _parse_file(path: Path, _changed: int) -> ByName:
+    """One file may hold the outlines of every image."""
+    return _parse(path.read_bytes())
+
+
 def _parse(content: bytes) -> ByName:
     document = json.loads(content)
     if isinstance(document, list):

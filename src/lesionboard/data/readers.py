@@ -4,12 +4,11 @@ import re
 from pathlib import Path
 
 from lesionboard.data.case import Entry
-from lesionboard.data.folders import read_folder
+from lesionboard.data.folders import IMAGE_SUFFIXES, read_folder
 from lesionboard.data.formats.medmnist import open_archive
 from lesionboard.data.listing import Listing, Reading, unusable
-from lesionboard.data.locate import visible_files
-from lesionboard.data.sheets import read_sheet
-from lesionboard.data.table import SUFFIXES, one_spelling
+from lesionboard.data.sheets import IMAGE_KEYS, read_sheet
+from lesionboard.data.table import SUFFIXES, NoHeaderError, column_key, one_spelling, read_table
 from lesionboard.errors import DataError
 
 # MedMNIST archives hold class numbers only.
@@ -55,23 +54,27 @@ def _sheet_in(folder: Path, labelled: bool) -> Path | None:
     )
     named = [path for path in sheets if path.stem.casefold() == "labels"]
     # Any other table among unlabelled images may well be earlier predictions.
-    found = named or (sheets if labelled else [])
+    found = named or [sheet for sheet in sheets if labelled and _lists_images(sheet)]
     if len(found) > 1:
         names = " and ".join(path.name for path in found)
         raise DataError(f"{folder} holds {names}: give the path of the label sheet itself")
-    if found and not named and found[0].suffix.lower() != ".npz" and not _lists_images(found[0]):
-        return None
     return found[0] if found else None
 
 
 def _lists_images(sheet: Path) -> bool:
-    """False for a stray table beside class folders, which mentions none of their files."""
-    if sheet.suffix.lower() == ".xlsx":
+    """False for a stray table beside class folders: it has no image column, and names no image."""
+    if sheet.suffix.lower() == ".npz":
         return True
-    content = sheet.read_bytes()
-    return any(
-        path.stem.encode() in content for path in visible_files(sheet.parent) if path != sheet
-    )
+    endings = tuple(map(column_key, IMAGE_SUFFIXES))
+
+    def about_images(keys: set[str]) -> bool:
+        return any(key in IMAGE_KEYS or key.endswith(endings) for key in keys)
+
+    try:
+        read_table(sheet, about_images, "")
+    except NoHeaderError:
+        return False
+    return True
 
 
 def _read_medmnist(path: Path) -> Listing:

@@ -17,12 +17,13 @@ ALIASES = {
     "lesion": ("lesionid",),
     "mask": ("maskfilename", "maskfile", "maskpath", "masks", "masktumorfilename"),
 }  # fmt: skip
+IMAGE_KEYS = {"image", *ALIASES["image"]}
 BOX = ("x", "y", "width", "height")
 MAX_COORDINATE = 1_000_000
 
 
 def read_sheet(path: Path, reading: Reading, labelled: bool) -> Listing:
-    image_keys = {"image", column_key(reading.columns.get("image", "image")), *ALIASES["image"]}
+    image_keys = IMAGE_KEYS | {column_key(reading.columns.get("image", "image"))}
     table = read_table(
         path,
         lambda keys: bool(keys & image_keys),
@@ -125,9 +126,10 @@ def parse_box(cells: list[str]) -> Box | None:
         return None
     if len(cells) != len(BOX):
         raise DataError("a box is four numbers: write x, y, width, height")
-    for role, cell in zip(BOX, cells, strict=True):
-        if re.fullmatch(r"[1-9],\d{3}", cell):
-            raise DataError(f"`{role}` is {cell!r}, thousands or decimals: write it with no comma")
+    unclear = [cell for cell in cells if re.fullmatch(r"[1-9][.,]\d{3}", cell)]
+    # Decimals elsewhere in the box settle it.
+    if unclear and all(cell in unclear or cell.lstrip("-").isdecimal() for cell in cells):
+        raise DataError(f"its box has {unclear[0]!r}, thousands or decimals: write a whole number")
     x, y, width, height = values = [number(c, role) for role, c in zip(BOX, cells, strict=True)]
     if width == height == 0:
         return None

@@ -21,6 +21,10 @@ HEADER_WITHIN = 30  # rows
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+class NoHeaderError(DataError):
+    """A table has none of the columns that were looked for."""
+
+
 @dataclass
 class Table:
     header: list[str]
@@ -68,7 +72,7 @@ def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -
                     return Table([tidy(cell) for cell in header], _body(path, header, numbered))
     except csv.Error as error:
         raise DataError(f"{path.name} is not a table ({error}): save it as CSV or xlsx") from error
-    raise DataError(f"{path.name} has no header with {wanted}")
+    raise NoHeaderError(f"{path.name} has no header with {wanted}")
 
 
 def _check_size(path: Path, size: int) -> None:

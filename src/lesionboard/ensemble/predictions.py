@@ -63,6 +63,7 @@ def read_predictions(path: Path) -> Predictions:
         path, lambda keys: keys >= set(REQUIRED), "case, member, label and p_CLASS columns"
     )
     scored = [i for i, name in enumerate(table.header) if name[:2].lower() in ("p_", "p ")]
+    scored.sort(key=lambda index: table.header[index][2:].strip())
     classes = [table.header[index][2:].strip() for index in scored]
     if len({name.casefold() for name in classes}) < max(2, len(classes)):
         raise DataError(f"{path.name} needs one p_CLASS column for each of two or more classes")
@@ -76,11 +77,12 @@ def read_predictions(path: Path) -> Predictions:
     facts: dict[str, dict[str, str]] = {}
     values: dict[str, dict[str, list[float]]] = {}
     costs: dict[str, float] = {}
-    varying = set()
+    varying, spellings = set(), set()
     for row, cells in table.rows:
         given = {key: tidy(from_text(cells[index])) for key, index in others.items()}
         try:
             case, member, cost = given.pop("case"), given.pop("member"), given.pop("latencyms", "")
+            spellings.add(given["label"])
             _normalise(given, case, member, classes)
             if case in values.setdefault(member, {}):
                 raise DataError(f"{member} already has a row for case {case}: remove one")
@@ -120,6 +122,8 @@ def read_predictions(path: Path) -> Predictions:
         )
     labels, folds = columns.pop("label").astype(int), columns.pop("fold", None)
     is_test = columns.pop("split", np.full(len(facts), "")) == "test"
+    spelt = {name.casefold(): name for name in sorted(spellings)}  # labels outrank the header
+    classes = [name if name in spellings else spelt.get(name.casefold(), name) for name in classes]
     named = {table.header[others[key]]: column for key, column in columns.items()}
     return Predictions(
         list(facts), pool, Cohort(classes, labels, patients, None, lesions, named), is_test, folds

@@ -122,7 +122,7 @@ function show(answer) {
   ];
   const remarks = [
     `Prediction set, at ${Math.round(100 * coverage)}% coverage: ${answer.prediction_set.join(", ")}.`,
-    answer.above_threshold !== null && `${answer.above_threshold ? "Above" : "Below"} the threshold for ${positive}.`,
+    answer.above_threshold !== null && `${answer.above_threshold ? "Above" : "Below"} the operating point, which is set to miss few ${positive} cases.`,
   ];
   $("remarks").replaceChildren(
     ...warnings.filter(Boolean).map((text) => element("p", text, { className: "warning" })),

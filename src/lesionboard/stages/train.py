@@ -15,12 +15,14 @@ from lesionboard.members.executor import default_workers, run_tasks
 from lesionboard.members.network import prepare_network
 from lesionboard.members.tasks import with_needs
 from lesionboard.members.trained import Schedule
+from lesionboard.runtime import sweep_partial
 from lesionboard.study.outputs import Study, TrainedMembers
 
 
 def run(root: Path) -> None:
     study = Study(root)
     plan = study.plan
+    sweep_partial(study.work.trained, study.work.cache)
     job = study.job(plan.cases, plan.classes, plan.seed)
     job.members = plan.members
     schedules = {

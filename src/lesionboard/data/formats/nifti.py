@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from itertools import product
 
 import nibabel
 import numpy as np
@@ -57,19 +58,27 @@ class Aligned(Stack):
     def __init__(self, mask: Nifti, image: Stack, image_affine: np.ndarray) -> None:
         depth = image.depth if isinstance(image, Nifti) else image.count
         super().__init__(image.count, *image.shape)
-        volume = np.stack([mask.lesion(index) for index in range(mask.depth)], axis=2)
-        to_image = np.linalg.inv(image_affine) @ mask.affine
-        self.to_mask, self.volume, self.depth = np.linalg.inv(to_image), volume, depth
-        voxels = np.rint(nibabel.affines.apply_affine(to_image, np.argwhere(volume)))
-        inside = ((voxels >= 0) & (voxels < (*self.shape, depth))).all(axis=1)
-        if len(voxels) and not inside.any():
-            raise DataError("by their affines, the mask lies outside the image: export both again")
+        self.volume = np.stack([mask.lesion(index) for index in range(mask.depth)], axis=2)
+        self.to_mask, self.depth = np.linalg.inv(mask.affine) @ image_affine, depth
+        # Only the image's voxels within the lesion's bounds need to be looked up.
+        filled = [np.flatnonzero(self.volume.any(axis=axes)) for axes in ((1, 2), (0, 2), (0, 1))]
+        self.low = self.high = np.zeros(3, int)
+        if len(filled[0]):
+            corners = list(product(*((along[0] - 1, along[-1] + 1) for along in filled)))
+            bounds = nibabel.affines.apply_affine(np.linalg.inv(self.to_mask), corners)
+            self.low = np.clip(np.ceil(bounds.min(axis=0)), 0, (*self.shape, depth)).astype(int)
+            self.high = np.clip(bounds.max(axis=0) + 1, 0, (*self.shape, depth)).astype(int)
+            if (self.high <= self.low).any():
+                raise DataError("by their affines, it lies outside the image: export both again")
 
     def frame(self, index: int) -> np.ndarray:
-        rows, columns = np.indices(self.shape)
-        grid = np.stack([rows, columns, np.full(self.shape, index % self.depth)], axis=-1)
-        voxels = np.rint(nibabel.affines.apply_affine(self.to_mask, grid)).astype(int)
-        inside = ((voxels >= 0) & (voxels < self.volume.shape)).all(axis=-1)
-        plane = np.zeros(self.shape, bool)
-        plane[inside] = self.volume[tuple(voxels[inside].T)]
+        plane, depth = np.zeros(self.shape, bool), index % self.depth
+        if not self.low[2] <= depth < self.high[2]:
+            return plane
+        columns = np.arange(self.low[1], self.high[1])
+        for row in range(self.low[0], self.high[0]):
+            points = np.column_stack(np.broadcast_arrays(row, columns, depth))
+            voxels = np.rint(nibabel.affines.apply_affine(self.to_mask, points)).astype(int)
+            inside = ((voxels >= 0) & (voxels < self.volume.shape)).all(axis=1)
+            plane[row, columns[inside]] = self.volume[tuple(voxels[inside].T)]
         return plane
