@@ -26,6 +26,7 @@ trust:
   coverage: 0.9
 ensemble:
   combiners: [soft, weighted, weighted_hard, stack_logistic]
+  min_size: 3
 defaults: {}
 members:
   resnet18-tuned:

@@ -152,6 +152,8 @@ def test_only_new_files_are_decoded_and_the_cache_refills(folder):
     found = ingest(entries, cache)
     assert found.decoded == 1
     (cache.folder / found.cases[0].key).unlink()
+    (cache.folder / found.cases[1].key).write_text("cut short")
+    assert np.array_equal(cache.load(found.cases[1]).pixels, picture(1))
     assert np.array_equal(cache.load(found.cases[0]).pixels, picture(9))
 
 

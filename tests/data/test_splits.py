@@ -70,6 +70,7 @@ def test_the_ledger_outlives_removal_saving_and_another_number_of_folds(tmp_path
 
 def test_a_split_column_is_followed_even_where_it_leaks():
     cases = [case(n, n % 18, split="test" if n >= 15 else "train") for n in range(20)]
+    cases[19].image = cases[1].image
     ledger = Ledger({}, 5)
     places = split(cases, ledger)
     assert (places == TEST).tolist() == [False] * 15 + [True] * 5

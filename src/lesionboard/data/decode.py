@@ -140,7 +140,8 @@ def _plain(pixels: np.ndarray) -> np.ndarray:
         pixels = pixels.astype(np.float32)
         finite = np.isfinite(pixels)
         pixels[~finite] = pixels[finite].min() if finite.any() else 0
-    if pixels.ndim == 3:
+    # A sample rules out most colour pictures at once.
+    if pixels.ndim == 3 and not np.ptp(pixels[::32, ::32], axis=2).any():
         red, green, blue = cv2.split(pixels)
         if np.array_equal(red, green) and np.array_equal(red, blue):
             return red

@@ -20,12 +20,9 @@ LARGEST_LOOSE_GROUP = 10
 
 def signature(pixels: np.ndarray) -> str:
     """The picture's lowest cosine coefficients, at unit length. Their signs are its hash."""
-    # A whole-number reduction first is several times faster than one fractional step.
-    factor = min(pixels.shape[:2]) // (4 * THUMBNAIL)
-    if factor > 1:
-        pixels = cv2.resize(
-            pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA
-        )
+    # Halving is several times faster than one fractional step.
+    while min(pixels.shape[:2]) >= 6 * THUMBNAIL:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     small = cv2.resize(pixels.astype(np.float32), (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if small.ndim == 3 else small
     spectrum = cv2.dct(grey - grey.mean())[:FREQUENCIES, :FREQUENCIES].ravel()[1:]

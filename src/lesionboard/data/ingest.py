@@ -1,15 +1,15 @@
 """Decode each case once, into a cache that is keyed by content and refills on demand."""
 
-import hashlib
 import json
+import math
 import os
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from lesionboard.data.case import Box, Case, Entry, Scan
 from lesionboard.data.decode import read_entry
@@ -28,23 +28,23 @@ class ScanCache:
     folder: Path
 
     def store(self, key: str, parts: Sequence[Any]) -> None:
-        scratch = self.folder / f".{uuid.uuid4().hex}"
-        with scratch.open("wb") as file:
+        with open(self.folder / key, "wb") as file:
             file.writelines(parts)
-        scratch.replace(self.folder / key)
 
     def load(self, case: Case) -> Scan:
-        if not (self.folder / case.key).exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            parts = _serialise(read_entry(case)[0])
-            if _hashes(parts)[0] != case.key:
+        """A file that is missing, cut short or damaged is decoded again."""
+        path = self.folder / case.key
+        content = path.read_bytes() if path.exists() else b""
+        if xxh3_128_hexdigest(content) != case.key:
+            content = b"".join(_serialise(read_entry(case)[0]))
+            if xxh3_128_hexdigest(content) != case.key:
                 raise DataError(f"{case.image} changed after it was ingested: run the study again")
-            self.store(case.key, parts)
-        with (self.folder / case.key).open("rb") as file:
-            shape, dtype, box, spacing, aspect, origin, frame = json.loads(file.readline())
-            pixels = np.empty(shape, dtype)
-            file.readinto(pixels.data)
-            bits = np.frombuffer(file.read(), np.uint8)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.store(case.key, [content])
+        start = content.index(b"\n") + 1
+        shape, dtype, box, spacing, aspect, origin, frame = json.loads(content[:start])
+        pixels = np.frombuffer(content, dtype, math.prod(shape), start).reshape(shape).copy()
+        bits = np.frombuffer(content, np.uint8, offset=start + pixels.nbytes)
         box, mask = box and Box(*box), None
         if len(bits):
             mask = np.zeros(shape[:2], bool)
@@ -61,12 +61,6 @@ def _serialise(scan: Scan) -> tuple[bytes, memoryview, bytes]:
     return f"{header}\n".encode(), pixels.data, bytes(mask)
 
 
-def _hashes(parts: tuple[bytes, memoryview, bytes]) -> tuple[str, str]:
-    header, pixels, mask = parts
-    digest = hashlib.sha256(pixels).hexdigest()[:32]
-    return hashlib.sha256(header + digest.encode() + mask).hexdigest()[:32], digest
-
-
 def _stamp(entry: Entry) -> str:
     """Changes whenever anything that decoding reads does."""
     stamps = []
@@ -75,7 +69,7 @@ def _stamp(entry: Entry) -> str:
             status = os.stat(file)
             stamps.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     text = repr((stamps, entry.box, entry.frame, entry.spacing))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return xxh3_128_hexdigest(text.encode())
 
 
 def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError:
@@ -84,12 +78,15 @@ def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError
     except DataError as error:
         return DataError(str(error))  # without the traceback, which holds the file's bytes
     parts = _serialise(scan)
-    key, digest = _hashes(parts)
+    hashed = xxh3_128()
+    for part in parts:
+        hashed.update(part)
+    key = hashed.hexdigest()
     if cache:
         cache.store(key, parts)
     return {
         "key": key,
-        "digest": digest,
+        "digest": xxh3_128_hexdigest(parts[1]),
         "signature": signature(scan.pixels),
         "height": scan.pixels.shape[0],
         "width": scan.pixels.shape[1],

@@ -52,8 +52,14 @@ def tied_groups(cases: Sequence[Case], pictures: np.ndarray) -> np.ndarray:
 
 
 def _keys(case: Case) -> list[str]:
-    # The picture's key holds a renamed file in place.
-    return [case.person] if case.blank else [case.person, f"picture/{case.digest}"]
+    """Most binding first. The picture's key holds a renamed file in place."""
+    row = [_row_key(case, case.split)] if case.split else []
+    return [*row, case.person] if case.blank else [*row, case.person, f"picture/{case.digest}"]
+
+
+def _row_key(case: Case, side: str) -> str:
+    """The user's own split may put one patient, or one image, on both sides."""
+    return f"{case.dataset}/{side}/{case.image}"
 
 
 def split_cases(
@@ -96,31 +102,20 @@ def split_cases(
         for key in _keys(case) if place != LEFT_OUT else []:
             if key not in ledger.places or (redeal and place >= 0 and ledger.places[key] >= 0):
                 ledger.places[key] = place
-    ledger.places |= {
-        _row_key(c): at
-        for c, at in zip(cases, places.tolist(), strict=True)
-        if c.split and at != LEFT_OUT
-    }
     return places, groups
-
-
-def _row_key(case: Case) -> str:
-    return f"{case.dataset}/row/{case.image}"
 
 
 def _fixed_side(case: Case, known: dict[str, int]) -> str | None:
     """The side that the sheet or the ledger gives the case, if either does."""
-    place = known.get(_row_key(case))
-    if place is None and case.split is None:
-        place = next((known[key] for key in _keys(case) if key in known), None)
-    if place is None:
+    if case.split:
+        other = "train" if case.split == "test" else "test"
+        if _row_key(case, other) in known and _row_key(case, case.split) not in known:
+            raise DataError(
+                f"{case.image} was a {other} case, and `split` now says {case.split}: {RESET}"
+            )
         return case.split
-    side = "test" if place == TEST else "train"
-    if case.split not in (None, side):
-        raise DataError(
-            f"{case.image} was a {side} case, and `split` now says {case.split}: {RESET}"
-        )
-    return side
+    place = next((known[key] for key in _keys(case) if key in known), None)
+    return None if place is None else "test" if place == TEST else "train"
 
 
 def _leave_out_bridges(

@@ -160,7 +160,10 @@ class ParticleSwarm(Selector):
 
         random = np.random.default_rng(self.random_state)
         position = random.random((self.particles, x.shape[1]))
-        position[0] = 1
+        # Among thousands of features, random starts are all alike: half start on the best-ranked.
+        rank = np.argsort(np.argsort(-information_gain(x, y), kind="stable"))
+        sizes = np.geomspace(1, x.shape[1], self.particles // 2)
+        position[: len(sizes)] = (position[: len(sizes)] + (rank < sizes[:, None])) / 2
         velocity = np.zeros_like(position)
         own_best, own_cost = position.copy(), cost(position > 0.5)
         for _ in range(self.iterations):

@@ -4,6 +4,7 @@ from abc import ABC
 from pathlib import Path
 
 from lesionboard.data.views import View
+from lesionboard.errors import ParamsError
 from lesionboard.features.source import NetworkSource
 from lesionboard.members.base import ViewMember
 from lesionboard.members.features import Features, extracted, read_source, write_source
@@ -61,7 +62,13 @@ def prepare_network(
 
     torch.manual_seed(seed or 0)
     backbone = Backbone(architecture, pretrained=seed is None, weights_dir=work.weights_dir)
-    parts = export_parts(backbone, architecture.size, backbone.cut(tuned_stages), work.blobs)
+    try:
+        parts = export_parts(backbone, architecture.size, backbone.cut(tuned_stages), work.blobs)
+    except torch.onnx.OnnxExporterError as error:
+        raise ParamsError(
+            f"Backbone {architecture.name!r} cannot be exported at {architecture.size} pixels "
+            f"({str(error)[:100]}): try its native size, or another network"
+        ) from error
     write_source(
         work, out, NetworkSource(view=View(), architecture=architecture, parts=tuple(parts))
     )

@@ -7,7 +7,7 @@ import timm
 import torch
 import torchvision
 from safetensors.torch import load_file
-from timm.models import VisionTransformer
+from timm.models import VGG, VisionTransformer
 from torch import nn
 
 from lesionboard.errors import ModelError, ParamsError, suggestion
@@ -17,6 +17,11 @@ IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 # (kernel, dilation) of each branch of the texture-fusion paper's two pyramid heads.
 PYRAMIDS = {"aspp1": ((1, 1), (3, 2), (3, 3)), "aspp2": ((1, 1), (3, 3), (5, 2))}
 PYRAMID_WIDTH = 256
+
+
+def _to_grid(features: torch.Tensor, side: int) -> torch.Tensor:
+    """For dense layers. Adaptive pooling to a grid that does not divide its input cannot be exported."""
+    return nn.functional.interpolate(features, size=(side, side), mode="bilinear")
 
 
 class AlexNet(nn.Module):
@@ -34,9 +39,7 @@ class AlexNet(nn.Module):
         return self.features(images)
 
     def forward_head(self, features: torch.Tensor, pre_logits: bool) -> torch.Tensor:
-        # Adaptive pooling to a grid that does not divide its input cannot be exported.
-        grid = nn.functional.interpolate(features, size=(6, 6), mode="bilinear")
-        return self.classifier(grid.flatten(1))
+        return self.classifier(_to_grid(features, 6).flatten(1))
 
 
 class AtrousPyramid(nn.Module):
@@ -105,4 +108,6 @@ def _create_timm(name: str, size: int, pretrained: bool, local: Path | None) -> 
     network = timm.create_model(name, pretrained=pretrained, **options)
     if isinstance(network, VisionTransformer):
         network.set_input_size(img_size=(size, size))
+    if isinstance(network, VGG) and size < 224:
+        network.pre_logits.register_forward_pre_hook(lambda _, given: _to_grid(given[0], 7))
     return network

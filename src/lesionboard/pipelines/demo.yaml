@@ -2,6 +2,7 @@
 split: {folds: 4}
 ensemble:
   combiners: [soft, weighted, weighted_hard, stack_logistic]
+  min_size: 3
 members:
   resnet18-tuned:
     kind: finetune

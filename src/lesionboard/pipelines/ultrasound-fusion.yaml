@@ -6,6 +6,7 @@ ensemble:
   rank_by: accuracy
   sizes: [2, 3, 5]
   fixed:
+    three-networks: {combiner: stack_forest, members: [resnet101, inception-v3, densenet201]}
     network-and-texture: {combiner: rank_weighted, members: [resnet101, texture-adaboost]}
 defaults:
   finetune:

@@ -6,6 +6,7 @@ from pathlib import Path
 from lesionboard.console import say
 from lesionboard.data.case import covers
 from lesionboard.evaluation.cohorts import unscorable
+from lesionboard.evaluation.metrics import choose_positive
 from lesionboard.members.description import describe
 from lesionboard.runtime import cores
 from lesionboard.study.outputs import Study
@@ -32,6 +33,7 @@ def run(root: Path) -> None:
     ):
         notes.append("Whole images are used, since having a region or not would hint at the label.")
     classes = sorted({cases[index].label or "" for index in kept})
+    choose_positive(classes, params.positive_class)  # a mistake should not wait for the training
     for name in params.data.external:
         external = [case for case in study.cases.external if case.dataset == name]
         unscorable(external, classes, regions, f"the external set {name}")

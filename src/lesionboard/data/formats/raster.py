@@ -14,6 +14,12 @@ FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP")
 DEEP_GREY = ("I", "F", "I;16", "I;16L", "I;16B")
 QUARTER_TURNS = (5, 6, 7, 8)
 PNG_BIT_DEPTH_OFFSET = 24
+# Of an RGBA pixel read as one number, which is several times faster than by channel.
+OPAQUE, COLOUR_BITS = 0xFF000000, 0x00FFFFFF
+
+
+def _rgba(image: Image.Image) -> np.ndarray:
+    return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
 
 
 class Raster(Stack):
@@ -50,8 +56,8 @@ class Raster(Stack):
             return np.asarray(cv2.imdecode(np.frombuffer(self.content, np.uint8), flags))
         if image.mode in ("L", "RGB"):
             return np.asarray(image)
-        pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
-        if pixels[..., 3].min() < 255:
+        pixels = _rgba(image)
+        if pixels.view("<u4").min() < OPAQUE:
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)  # as shown on black
         return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
@@ -64,9 +70,9 @@ class Raster(Stack):
             return grey > grey.max() // 2  # compression rings round the edge
         if image.mode == "L" or image.mode in DEEP_GREY:
             return np.asarray(image) > 0
-        red, green, blue, alpha = cv2.split(np.asarray(image.convert("RGBA")))
-        opaque = alpha > 0
-        coloured = opaque & (cv2.max(cv2.max(red, green), blue) > 0)
+        packed = _rgba(image).view("<u4")[..., 0]
+        opaque = packed > COLOUR_BITS
+        coloured = opaque & (packed & COLOUR_BITS > 0)
         # A lesion painted in black on a clear layer is known by its alpha alone.
         return coloured if coloured.any() or opaque.all() else opaque
 
