@@ -11,6 +11,7 @@ from PIL import Image
 from lesionboard.data.ingest import ScanCache, ingest
 from lesionboard.data.listing import Reading
 from lesionboard.data.readers import read_data
+from lesionboard.runtime import in_forks
 
 
 def compare(data):
@@ -26,7 +27,7 @@ def compare(data):
 
     def ours():
         with tempfile.TemporaryDirectory() as folder:
-            ingest(entries, ScanCache(Path(folder)))
+            ingest(entries, ScanCache(Path(folder)), parallel=in_forks)  # as the stage does
 
     bare, saving, own = (
         timed(f, 2)[0] for f in (lambda: pillow(False), lambda: pillow(True), ours)

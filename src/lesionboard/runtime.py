@@ -1,12 +1,16 @@
 """Facts about the machine, and small helpers for working in parallel and writing safely."""
 
 import hashlib
+import multiprocessing
 import os
 import shutil
+import signal
+import sys
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -38,6 +42,26 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_forks(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` past the GIL. Only for a fresh process: a library's thread pool can hang in a fork."""
+    if sys.platform != "linux":
+        yield from in_threads(function, items)
+        return
+    with ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), follow_parent) as pool:
+        yield from pool.map(function, items)
+
+
+def follow_parent() -> None:
+    """In a worker process: leave Ctrl-C to the parent, and end when the parent does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def exit_after_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=exit_after_parent, daemon=True).start()
 
 
 @contextmanager

@@ -3,8 +3,9 @@
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +97,10 @@ def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError
     }
 
 
+def _decode_chunk(cache: ScanCache | None, chunk: list[tuple[str, Entry]]) -> dict[str, Any]:
+    return {stamp: _decode(entry, cache) for stamp, entry in chunk}
+
+
 @dataclass
 class Ingested:
     cases: list[Case]
@@ -107,6 +112,7 @@ def ingest(
     entries: Sequence[Entry],
     cache: ScanCache | None = None,
     progress: Progress = quietly,
+    parallel: Callable[..., Iterable[Any]] = in_threads,
 ) -> Ingested:
     """Decode the entries that the cache has not seen. A bad file is a problem, not an exception."""
     known: dict[str, Any] = {}
@@ -117,10 +123,7 @@ def ingest(
     stamps = [_stamp(entry) for entry in entries]
     new = [pair for pair in dict(zip(stamps, entries, strict=True)).items() if pair[0] not in known]
     chunks = [new[start : start + CHUNK] for start in range(0, len(new), CHUNK)]
-    for done, facts in enumerate(
-        in_threads(lambda chunk: {stamp: _decode(entry, cache) for stamp, entry in chunk}, chunks),
-        1,
-    ):
+    for done, facts in enumerate(parallel(partial(_decode_chunk, cache), chunks), 1):
         known |= facts
         progress(min(done * CHUNK, len(new)), len(new))
 

@@ -8,8 +8,6 @@ import json
 import multiprocessing
 import os
 import shutil
-import signal
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -20,7 +18,7 @@ from typing import Any
 
 from lesionboard.errors import LesionboardError
 from lesionboard.members.tasks import Task, Workspace, with_needs
-from lesionboard.runtime import Progress, atomic, cores
+from lesionboard.runtime import Progress, atomic, cores, follow_parent
 
 MAX_WORKERS = 6
 BYTES_PER_WORKER = 3 * 2**30
@@ -50,13 +48,7 @@ def report_progress(fraction: float) -> None:
 def _start_worker(updates: Any) -> None:
     global _updates
     _updates = updates
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def exit_with_driver() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    threading.Thread(target=exit_with_driver, daemon=True).start()
+    follow_parent()
 
 
 def _run(function: Callable[..., None], work: Workspace, folder: Path, arguments: Any) -> None:

@@ -8,6 +8,7 @@ from lesionboard.data.ingest import ingest
 from lesionboard.data.listing import raise_fatal
 from lesionboard.data.readers import read_data, unify_labels
 from lesionboard.data.tissue import patch_entries
+from lesionboard.runtime import in_forks
 from lesionboard.study.outputs import Cases, Study
 from lesionboard.study.sync import copy_of
 
@@ -22,7 +23,7 @@ def run(root: Path) -> None:
         problems += listing.problems
     unify_labels([entry for entry in entries if entry.dataset not in data.external])
     with progress("Decoding") as update:
-        found = ingest(entries, scans, update)
+        found = ingest(entries, scans, update, in_forks)
     raise_fatal(problems + found.problems)
     cases = found.cases
     say(f"Read {len(cases)} cases, of which {found.decoded} had to be decoded.")
