@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import select
 import shutil
 import socket
 import threading
@@ -113,8 +114,10 @@ def test_a_bad_request_is_told_why(client, files, change, form, cause):
 def test_too_large_a_body_is_refused_unread_and_overload_at_once(client, files):
     with raw_request(client, MAX_BODY + 1) as connection:
         assert connection.recv(12).endswith(b"413")
-    stalled = [raw_request(client, 100) for _ in range(MAX_IN_FLIGHT + 4)]
-    wait_until(lambda: client.post("/predict", files=files).status_code == 503, 10)
+    stalled = [raw_request(client, 100) for _ in range(MAX_IN_FLIGHT + 1)]
+    (refused,), _, _ = select.select(stalled, [], [], 20)
+    assert refused.recv(12).endswith(b"503")
+    assert client.post("/predict", files=files).status_code == 503
     assert client.get("/health").status_code == 200
     for connection in stalled:
         connection.close()
