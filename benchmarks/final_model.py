@@ -1,4 +1,7 @@
-"""final_model.py STUDY...: each tuned network refitted on all cases, against the mean of its fold models."""
+"""final_model.py STUDY...: each tuned network's refit against the mean of its fold models.
+
+The studies must have run with final_model=refit.
+"""
 
 import sys
 from contextlib import chdir
@@ -20,7 +23,7 @@ def compare(study):
     labels = cohort_of(cases, study.plan.classes, None).labels
     fitted = [Fitted.read(path.parent) for path in study.work.trained.glob("tasks/*/fitted.json")]
     for name, member in study.trained.members.items():
-        if study.plan.members[name].kind != "finetune":
+        if study.plan.members[name].kind != "finetune" or study.plan.members[name].bags > 1:
             continue
         folds = tuple(each.replica for each in fitted if each.history in member.histories)
         averaged = Predictor(name=name, replicas=folds, accuracy=0)
@@ -28,14 +31,11 @@ def compare(study):
         both = np.array(
             [[member.predictor.predict(each), averaged.predict(each)] for each in inputs]
         )
-        print(
-            name,
-            "test AUC, refit and folds:",
-            *(f"{scores(labels, both[:, i])['auc']:.3f}" for i in (0, 1)),
-        )
+        refit, mean = (scores(labels, both[:, which]) for which in (0, 1))
+        print(name, *(f"{key} {refit[key]:.3f} / {mean[key]:.3f}" for key in ("auc", "log_loss")))
 
 
 for folder in sys.argv[1:]:
     with chdir(folder):
-        print(folder)
+        print(folder, "test set, refit / folds")
         compare(Study(Path()))

@@ -15,6 +15,7 @@ from lesionboard.features.source import Inputs
 from lesionboard.networks.engine import Engine
 from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.evidence import fuse_evidence
+from lesionboard.runtime import in_threads
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,12 @@ class Model:
         mask = np.zeros((256, 256), bool)
         mask[box.slices] = True
         pixels = np.random.default_rng(0).integers(0, 256, mask.shape, np.uint8)
-        return self.classify(self.inputs(Scan(pixels, mask, box, spacing=(0.5, 0.5))))
+        inputs = self.inputs(Scan(pixels, mask, box, spacing=(0.5, 0.5)))
+        replicas = [replica for member in self.manifest.members for replica in member.replicas]
+        list(
+            in_threads(lambda replica: replica.features(inputs), replicas)
+        )  # compiles on every core
+        return self.classify(inputs)
 
     def _by_class(self, shares: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, shares.tolist(), strict=True))

@@ -27,7 +27,7 @@ class Engine:
         self.blobs, self.precision, self.threads = blobs, precision, threads
         self._compiled: dict[Part, Any] = {}
         self._steps: dict[str, Step] = {}
-        self._lock = threading.Lock()
+        self._locks: dict[Part, threading.Lock] = {}
         self._local = threading.local()
 
     def step(self, name: str) -> Step:
@@ -39,7 +39,7 @@ class Engine:
         requests = vars(self._local)
         key = part.graph + part.weights
         if key not in requests:
-            with self._lock:
+            with self._locks.setdefault(part, threading.Lock()):
                 if part not in self._compiled:
                     self._compiled[part] = self._compile(part)
             requests[key] = self._compiled[part].create_infer_request()

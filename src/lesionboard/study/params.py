@@ -53,7 +53,7 @@ class Params(Spec):
     split: Splitting = Splitting()
     scale: Literal["full", "small"] = "full"
     budget_minutes: float | None = Field(None, gt=0)
-    final_model: Literal["refit", "folds"] = "refit"
+    final_model: Literal["refit", "folds"] = "folds"
     weights_dir: str | None = None
     workers: int | None = Field(None, ge=1, le=256)
     log_report: bool = False

@@ -17,7 +17,7 @@ split:
   test_site: null
 scale: full               # small: light networks and short searches, about 15 minutes on two cores
 budget_minutes: null
-final_model: refit
+final_model: folds
 weights_dir: null
 workers: null
 log_report: false
