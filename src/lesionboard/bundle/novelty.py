@@ -4,11 +4,13 @@ import cv2
 import numpy as np
 
 from lesionboard.data.case import Scan
-from lesionboard.portable.step import Step, step
+from lesionboard.portable.step import Step, chain, join, step
 
 SIZE = 128
 KEPT = 0.99  # of out-of-fold cases are left unflagged
 SHRINKAGE = 0.1
+# The measures of detail across against down. They set ultrasound apart, and drown among the rest.
+GRAIN = np.arange(17, 26, 2)
 
 
 def appearance(scan: Scan) -> np.ndarray:
@@ -41,7 +43,12 @@ def _whitening(looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_novelty(looks: np.ndarray, folds: np.ndarray) -> Step:
-    """A step whose output is longer than 1 for an image to flag: a Mahalanobis distance."""
+    """An image is flagged when the output of any of the step's children is longer than 1."""
+    parts = np.arange(looks.shape[1]), GRAIN
+    return join(*(chain(step("columns", index=p), _mahalanobis(looks[:, p], folds)) for p in parts))
+
+
+def _mahalanobis(looks: np.ndarray, folds: np.ndarray) -> Step:
     distances = np.zeros(len(looks))
     for fold in np.unique(folds):
         weight, bias = _whitening(looks[folds != fold])
@@ -53,4 +60,5 @@ def fit_novelty(looks: np.ndarray, folds: np.ndarray) -> Step:
 
 def is_novel(novelty: Step, scan: Scan) -> bool:
     blank = scan.limits[0] == scan.limits[1]
-    return blank or bool(np.linalg.norm(novelty(appearance(scan)[None])) > 1)
+    look = appearance(scan)[None]
+    return blank or any(np.linalg.norm(distance(look)) > 1 for distance in novelty.children)
