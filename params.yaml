@@ -19,6 +19,7 @@ scale: full               # small: light networks and short searches, about 15 m
 budget_minutes: null
 final_model: folds
 weights_dir: null
+executor: local           # ray: on the cluster in RAY_ADDRESS
 workers: null
 log_report: false
 trust:

@@ -7,12 +7,13 @@ import socket
 import subprocess
 import sysconfig
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import httpx
 import numpy as np
+import psutil
 import pydicom
 import pytest
 from PIL import Image
@@ -27,6 +28,7 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
 # A tiny network that timm keeps for tests.
 TINY = "test_resnet.r160_in1k"
+NAME = "étude-du-sein"
 
 
 def picture(seed=0, shape=(48, 64)):
@@ -164,6 +166,56 @@ def command(*words, cwd=None, ok=True, **variables):
 
 def cli(*words, **options):
     return command("lesionboard", *words, **options)
+
+
+def watched(folder):
+    """Variables that make every Python process note the addresses it seeks in `connections`."""
+    folder.mkdir()
+    (folder / "connections").touch()
+    (folder / "sitecustomize.py").write_text(
+        "import sys\n"
+        "def note(event, details):\n"
+        "    if event in ('socket.connect', 'socket.sendto', 'socket.getaddrinfo'):\n"
+        f"        with open({str(folder / 'connections')!r}, 'a') as file:\n"
+        "            print(details[event != 'socket.getaddrinfo'], file=file)\n"
+        "sys.addaudithook(note)\n"
+    )
+    return {"PYTHONPATH": os.pathsep.join([str(folder), *filter(None, [os.getenv("PYTHONPATH")])])}
+
+
+def runs_of(study):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{study}/mlflow.db")
+    return client.search_runs([client.get_experiment_by_name(NAME).experiment_id])
+
+
+def files_of(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def started(*words, **variables):
+    """A process that leads its own group, with all it prints in one pipe."""
+    return subprocess.Popen(
+        list(map(str, words)),
+        env=environment(**variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def descendants(process):
+    """The command line of each, by process."""
+    found = {}
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                found[child] = " ".join(child.cmdline()).strip()
+    return found
 
 
 def free_port():

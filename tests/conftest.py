@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from builders import TINY, cli, lesion_set
+from builders import NAME, TINY, cli, lesion_set, watched
 from hypothesis import settings
 
 import lesionboard
@@ -42,20 +42,30 @@ def weights_dir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def study(tmp_path_factory, weights_dir):
-    """A study that has run once, at an awkward path, on patients with a planted name. Never change it."""
+def new_study(tmp_path_factory, weights_dir):
+    """Creates studies that are all alike, on patients with a planted name."""
     root = tmp_path_factory.mktemp("studies")
     sheet = lesion_set(root / "source", 60, prefix="Plantedname")
     external = lesion_set(root / "elsewhere", 24, views=1, first=500)
-    folder = root / "étude du sein"
     chosen = {
+        "name": NAME,
         "members": MEMBERS,
         "split.folds": 3,
         "weights_dir": weights_dir,
         "ensemble.min_size": 3,
     }
-    lesionboard.init(folder, sheet, external=external, settings=chosen)
-    cli("run", folder)
+
+    def create(folder, **changes):
+        return lesionboard.init(root / folder, sheet, external=external, settings=chosen | changes)
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def study(new_study):
+    """A study that has run once, at an awkward path, with its connections noted. Never change it."""
+    folder = new_study("étude du sein")
+    cli("run", folder, **watched(folder.parent / "watch"))
     return folder
 
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from lesionboard.console import progress, say
 from lesionboard.data.listing import Reading, raise_fatal
 from lesionboard.errors import DataError, ParamsError
-from lesionboard.runtime import atomic
+from lesionboard.files import atomic
 from lesionboard.spec import Spec, explained
 
 if TYPE_CHECKING:

@@ -1,23 +1,21 @@
-"""Facts about the machine, and small helpers for working in parallel and writing safely."""
+"""Working in threads and processes."""
 
-import hashlib
+import math
 import multiprocessing
 import os
-import shutil
 import signal
 import sys
-import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-PARTIAL = ".partial-"
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S", bound=Any)
 Progress = Callable[[float, float], None]  # work done, work in all
 
 
@@ -31,9 +29,16 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def thinned(items: S, most: int) -> S:
+    """Up to `most` of the items, evenly spaced."""
+    return items[:: max(1, math.ceil(len(items) / most))]
+
+
+def in_threads(
+    function: Callable[[T], R], items: Iterable[T], workers: int | None = None
+) -> Iterator[R]:
     """`map` on every core, in order, holding only a few results at a time."""
-    workers = cores()
+    workers = workers or cores()
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
@@ -64,29 +69,24 @@ def follow_parent() -> None:
     threading.Thread(target=exit_after_parent, daemon=True).start()
 
 
+def end_with_parent() -> None:
+    """In a stage: if DVC is killed, stop, rather than write beside the next run."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
-def atomic(target: Path) -> Iterator[Path]:
-    """A scratch path that becomes `target`, file or folder, only if the block finishes."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    holder = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=target.parent))
+def environment(**values: str) -> Iterator[None]:
+    before = os.environ.copy()
+    os.environ.update(values)
     try:
-        yield holder / target.name
-        (holder / target.name).replace(target)
+        yield
     finally:
-        shutil.rmtree(holder, ignore_errors=True)
-
-
-def sweep_partial(*folders: Path) -> None:
-    """Remove what killed writers left one level down."""
-    for leftover in [path for folder in folders for path in folder.glob(f"*/{PARTIAL}*")]:
-        shutil.rmtree(leftover, ignore_errors=True)
-
-
-def code_hash(*packages: str) -> str:
-    """Stands for the installed code, whose folder DVC would record by its absolute path."""
-    root, digest = Path(__file__).parent, hashlib.sha256()
-    for package in packages or (".",):
-        for path in sorted((root / package).rglob("*")):
-            if path.suffix in (".py", ".html"):
-                digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+        os.environ.clear()
+        os.environ.update(before)

@@ -10,6 +10,7 @@ from lesionboard.explain.attention import attention
 from lesionboard.explain.consistency import consistency
 from lesionboard.features.predictor import Replica
 from lesionboard.features.source import Inputs, NetworkSource
+from lesionboard.features.zones import ZonePooling
 from lesionboard.networks.backbone import Backbone
 from lesionboard.networks.engine import Engine
 from lesionboard.networks.export import export_parts
@@ -17,6 +18,7 @@ from lesionboard.networks.recipe import Recipe
 from lesionboard.networks.spec import Architecture
 from lesionboard.networks.training import Examples, train
 from lesionboard.portable.blobs import Blobs
+from lesionboard.portable.ridge import CalibratedRidge
 from lesionboard.portable.step import chain, step
 
 SIZE = 128
@@ -25,7 +27,7 @@ VIEW = View(kind="lesion", margin=1, size=SIZE)
 
 def stored(backbone, name, head, folder):
     blobs = Blobs(folder)
-    parts = tuple(export_parts(backbone, SIZE, 0, blobs))
+    parts = tuple(export_parts(backbone, backbone.stops(None), blobs))
     source = NetworkSource(view=VIEW, architecture=Architecture(name=name, size=SIZE), parts=parts)
     return Replica(sources=(source,), head=blobs.put(head.to_bytes())), Engine(blobs)
 
@@ -91,6 +93,7 @@ def test_a_trained_network_lights_a_planted_cue_and_random_ones_do_not(tmp_path)
         Recipe(epochs=10, batch_size=8, learning_rate=0.005),
         0,
         lambda _: None,
+        tmp_path / "epoch.pt",
     )
 
     def lift(backbone, head):
@@ -108,6 +111,27 @@ def test_a_trained_network_lights_a_planted_cue_and_random_ones_do_not(tmp_path)
     assert lift(backbone, chain(head, step("soft_vote", weights=[1.0]))) > 0.2
     randomised = [new_network(TINY, seed) for seed in range(1, 7)]
     assert np.mean([lift(network, linear_head(weight)) for network, weight in randomised]) < 0.15
+
+
+def test_pooled_zones_light_a_planted_cue(tmp_path):
+    engine = Engine(blobs := Blobs(tmp_path))
+    source = NetworkSource(
+        view=VIEW,
+        architecture=Architecture(name=TINY, size=SIZE),
+        parts=tuple(export_parts(new_network(TINY, 0)[0], [2], blobs)),
+        pooling=ZonePooling(region="none", orientations=2),
+    )
+    labels = np.arange(64) % 2
+    scans = [scan_with_cue(i, bool(cue))[0] for i, cue in enumerate(labels)]
+    x = np.vstack([Inputs(scan, engine).features(source) for scan in scans])
+    scaler = step("scale", centre=x.mean(axis=0), spread=x.std(axis=0) + 1e-6)
+    head = chain(scaler, CalibratedRidge().fit(scaler(x), labels).to_step())
+    replica = Replica(sources=(source,), head=blobs.put(head.to_bytes()))
+    lifts = []
+    for scan, spot in map(scan_with_cue, range(100, 108)):
+        heat = attention(Inputs(scan, engine), [replica], 1).heat
+        lifts.append(heat[spot].mean() - heat[scan.box.slices].mean())
+    assert np.mean(lifts) > 0.2
 
 
 def test_the_consistency_score_on_paper():

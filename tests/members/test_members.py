@@ -11,6 +11,7 @@ from lesionboard.members.base import Fitted
 from lesionboard.members.executor import run_tasks
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import KINDS, create_member
+from lesionboard.members.processes import processes
 from lesionboard.members.tasks import Workspace, with_needs
 from lesionboard.members.trained import Schedule
 from lesionboard.networks.engine import Engine
@@ -24,6 +25,8 @@ SETTINGS = {
     "scratch": TUNED | {"pretrained": False, "early_stopping": 4},
     "partial": TUNED | {"tuned_stages": 2, "augmented_copies": 1},
     "frozen": {"kind": "frozen", **NETWORK},
+    "zones": {"kind": "zones", **NETWORK, "orientations": 8},
+    "bands": {"kind": "zones", **NETWORK, "view": PATCHES, "region": "none", "layers": [1]},
     "bagged": {
         "kind": "frozen",
         **NETWORK,
@@ -64,7 +67,8 @@ def jobs(tmp_path_factory, weights_dir):
             for member in job.members.values()
             for task in Schedule.of(member, job, False).tasks
         ]
-    run_tasks(goals, work, 2, quietly)
+    with processes(work, 2) as executor:
+        run_tasks(goals, executor, quietly)
     return made
 
 

@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 from builders import TINY, picture
@@ -10,21 +11,24 @@ from lesionboard.errors import ModelError, ParamsError
 from lesionboard.networks import device
 from lesionboard.networks.augment import Augmenter
 from lesionboard.networks.backbone import Backbone
+from lesionboard.networks.costs import COUNTED, Sizes
 from lesionboard.networks.depthwise import speed_up_depthwise
 from lesionboard.networks.engine import Engine
 from lesionboard.networks.export import export_parts, with_weights
+from lesionboard.networks.measure import measure
 from lesionboard.networks.recipe import Augmentation, Recipe
 from lesionboard.networks.spec import Architecture
 from lesionboard.networks.training import Examples, train
 from lesionboard.portable.blobs import Blobs
-from lesionboard.study.create import PRESETS, study_document
+from lesionboard.presets import preset_names
+from lesionboard.study.create import study_document
 from lesionboard.study.params import validate
 
 
 def preset_architectures():
     found = {("vgg11.tv_in1k", None)}
-    for path in PRESETS.glob("*.yaml"):
-        document = study_document("any", path.stem)
+    for preset in preset_names():
+        document = study_document("any", preset)
         document["data"]["simulated_patients"] = 10
         members = validate(document).members.values()
         found |= {(m.backbone, m.architecture.pyramid) for m in members if hasattr(m, "backbone")}
@@ -56,13 +60,20 @@ def test_train_export_and_predict(name, pyramid, tmp_path):
         Blobs(tmp_path),
     )
     backbone = Backbone(architecture, pretrained=False)
-    parts = export_parts(backbone, architecture.size, backbone.cut(2), blobs)
+    parts = export_parts(backbone, backbone.stops(2), blobs)
     data, pixels = examples(architecture.size)
     whole = backbone.part(0, None)
     for layer in whole.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = None  # random weights overflow under their initial statistics
-    train(whole, data, Recipe(epochs=1, batch_size=4, learning_rate=1e-4), 0, lambda _: None)
+    train(
+        whole,
+        data,
+        Recipe(epochs=1, batch_size=4, learning_rate=1e-4),
+        0,
+        lambda _: None,
+        tmp_path / "epoch.pt",
+    )
     trained = with_weights(parts, backbone, blobs)
     assert trained[0].weights != parts[0].weights
 
@@ -111,7 +122,7 @@ def test_the_depthwise_gradient_is_torchs():
     )
 
 
-def test_a_plateau_lowers_the_rate_and_then_training_stops():
+def test_a_plateau_lowers_the_rate_and_then_training_stops(tmp_path):
     data, _ = examples(16, count=24, stopping=8)
     data.labels[:8] = 1 - data.labels[:8]  # so that learning only hurts there
     stages = torch.nn.Sequential(torch.nn.Flatten())
@@ -124,19 +135,61 @@ def test_a_plateau_lowers_the_rate_and_then_training_stops():
         dropout=0,
         label_smoothing=0,
     )
-    _, history = train(stages, data, recipe, 0, lambda _: None)
+    _, history = train(stages, data, recipe, 0, lambda _: None, tmp_path / "epoch.pt")
     assert [epoch["learning_rate"] for epoch in history] == pytest.approx([1e-6] * 3 + [1e-7] * 2)
 
 
-def test_training_in_bfloat16_learns(monkeypatch):
+def test_training_in_bfloat16_learns(monkeypatch, tmp_path):
     monkeypatch.setattr(device, "has_bfloat16", lambda _: True)
     data, pixels = examples(32, count=16)
     stages = Backbone(Architecture(name=TINY, size=32), pretrained=False).part(0, None)
     head, history = train(
-        stages, data, Recipe(epochs=8, batch_size=8, learning_rate=0.01), 0, lambda _: None
+        stages,
+        data,
+        Recipe(epochs=8, batch_size=8, learning_rate=0.01),
+        0,
+        lambda _: None,
+        tmp_path / "epoch.pt",
     )
     assert history[-1]["loss"] < 0.8 * history[0]["loss"]
     assert np.isfinite(head(stages(torch.from_numpy(pixels)).detach().numpy())).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"schedule": "plateau", "early_stopping": 9}])
+def test_training_goes_on_from_its_last_epoch_to_the_same_weights(options, tmp_path):
+    data, _ = examples(32, count=20, stopping=4 * bool(options))
+    recipe = Recipe(epochs=4, batch_size=8, **options)
+    start = Backbone(Architecture(name=TINY, size=32), pretrained=False).part(0, None)
+    load, epochs = data.load, []
+
+    def attempt(name, fails_in=None):
+        def failing(rows, epoch):
+            epochs.append(epoch)
+            if epoch == fails_in is not None:
+                raise KeyboardInterrupt
+            return load(rows, epoch)
+
+        epochs.clear()
+        data.load, stages = failing, copy.deepcopy(start)
+        head, history = train(stages, data, recipe, 0, lambda _: None, tmp_path / name)
+        return (
+            head.to_bytes(),
+            history,
+            safetensors.torch.save({k: v.contiguous() for k, v in stages.state_dict().items()}),
+        )
+
+    unbroken = attempt("unbroken")
+    with pytest.raises(KeyboardInterrupt):
+        attempt("broken", fails_in=2)
+    assert attempt("broken") == unbroken
+    assert set(epochs) == {None, 2, 3}
+
+
+@pytest.mark.parametrize("name", [path.stem for path in COUNTED.iterdir()])
+def test_the_shipped_counts_are_what_measuring_gives(name, tmp_path):
+    architecture = Architecture(name=name, size=224)
+    assert Sizes(tmp_path)(architecture) == measure(architecture)
+    assert not any(tmp_path.iterdir())
 
 
 def test_augmentation_follows_its_seed():

@@ -55,7 +55,7 @@ def test_a_stored_step_predicts_as_lightgbm_does(classes):
 
 
 @pytest.mark.parametrize(
-    "name", ["logistic", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
+    "name", ["logistic", "ridge", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
 )
 def test_every_head_learns_and_allows_for_an_absent_class(name):
     x, y, fresh, truth = problem(2)

@@ -1,10 +1,10 @@
 import pytest
 from builders import ROOT, cases_of, lesion_set
 
+from lesionboard.data.profile import Profile
 from lesionboard.errors import ParamsError
-from lesionboard.members.kinds import create_member
+from lesionboard.presets import preset_names
 from lesionboard.study.create import (
-    PRESETS,
     SIMULATED_PATIENTS,
     TEMPLATES,
     pipeline_text,
@@ -28,7 +28,7 @@ def test_the_repositorys_root_is_a_study_from_the_templates():
     assert (ROOT / ".dvc/config").read_text() == (TEMPLATES / "dvc-config").read_text()
 
 
-@pytest.mark.parametrize("preset", [path.stem for path in PRESETS.glob("*.yaml")])
+@pytest.mark.parametrize("preset", preset_names())
 def test_scaling_down_keeps_every_method(preset):
     full, small = params(preset), scaled(params(preset, "scale=small"))
     assert [m.kind for m in small.members.values()] == [m.kind for m in full.members.values()]
@@ -85,10 +85,6 @@ def test_a_class_without_regions_makes_every_view_whole(tmp_path):
     ]
     cases[0].label, cases[0].region = "normal", "none"
     assert usable_region(cases * 100, "auto") == "none"
-    members = adapt(params().members, "none", notes := [])
+    members = adapt(params().members, Profile(600, 2, "none", 64, None), notes := [])
     assert {(m.view.kind, m.view.mask_channel) for m in members.values()} == {("whole", False)}
     assert any("shape is left out" in note for note in notes)
-
-
-def test_a_kind_can_come_from_another_package():
-    assert type(create_member({"kind": "lesionboard.members.shape:Shape"})).__name__ == "Shape"

@@ -6,24 +6,21 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from builders import cli, command, lesion_set, picture, read_rows, save, write_rows
+from builders import (
+    cli,
+    command,
+    files_of,
+    lesion_set,
+    picture,
+    read_rows,
+    runs_of,
+    save,
+    write_rows,
+)
 from mlflow import MlflowClient
 
 import lesionboard
 from lesionboard.study.outputs import Study
-
-NAME = "étude-du-sein"
-
-
-def runs_of(study):
-    client = MlflowClient(f"sqlite:///{study}/mlflow.db")
-    return client.search_runs([client.get_experiment_by_name(NAME).experiment_id])
-
-
-def files_of(folder):
-    return {
-        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
 
 
 def detach(study):
@@ -65,6 +62,10 @@ def test_the_runs(study):
         children["tuned"].info.run_id, "epoch_loss"
     )
     assert [point.step for point in curve] == [1, 2, 3]
+
+
+def test_with_weights_in_a_folder_no_process_opens_a_connection(study):
+    assert (study.parent / "watch/connections").read_text() == ""
 
 
 def test_no_name_path_or_picture_reaches_mlflow_or_the_bundle(study, bundle):

@@ -13,7 +13,8 @@ from lesionboard.data.listing import Problem, raise_fatal, unusable
 from lesionboard.data.table import write_table
 from lesionboard.errors import DataError
 from lesionboard.evaluation.summary import Cohort
-from lesionboard.runtime import Progress, atomic, in_threads, quietly
+from lesionboard.files import atomic
+from lesionboard.runtime import Progress, in_threads, quietly
 
 
 def read(entry: Entry) -> Scan:
@@ -26,9 +27,11 @@ def predict_each(
     load: Callable[[Any], Scan] = read,
     progress: Progress = quietly,
 ) -> Iterator[Prediction | Problem]:
+    engine = model.engine.for_many(len(entries))
+
     def one(entry: Entry) -> Prediction | Problem:
         try:
-            return model.classify(model.inputs(load(entry)))
+            return model.classify(model.inputs(load(entry), engine))
         except DataError as error:
             return unusable(entry.image, error)
 

@@ -14,7 +14,7 @@ from lesionboard.networks.engine import Precision
 from lesionboard.portable.blobs import NAME, Blobs
 from lesionboard.spec import Spec
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "bundle.json"
 
 
@@ -29,7 +29,7 @@ class Decision(Spec):
 
 
 class Manifest(Spec):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # 2 adds keys, whose defaults are what 1 meant
     name: str
     classes: tuple[str, ...]
     positive_class: str | None
@@ -71,4 +71,5 @@ def write_bundle(folder: Path, manifest: Manifest, stores: Sequence[Blobs]) -> N
         if not (blobs / name).exists():
             holder = next(store for store in stores if (store.folder / name).exists())
             shutil.copyfile(holder.folder / name, blobs / name)
-    (folder / FILE_NAME).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+    current = manifest.model_copy(update={"format": FORMAT})
+    (folder / FILE_NAME).write_text(current.model_dump_json(indent=1), encoding="utf-8")

@@ -71,9 +71,9 @@ class Model:
         )
         return self.classify(self.inputs(scan))
 
-    def inputs(self, scan: Scan) -> Inputs:
+    def inputs(self, scan: Scan, engine: Engine | None = None) -> Inputs:
         require_region(scan.region, self.manifest.needs)
-        return Inputs(scan, self.engine)
+        return Inputs(scan, engine or self.engine)
 
     def classify(self, inputs: Inputs) -> Prediction:
         manifest, decision = self.manifest, self.manifest.decision

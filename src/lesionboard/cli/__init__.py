@@ -1,7 +1,9 @@
 """The `lesionboard` command."""
 
+import errno
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from lesionboard.errors import ERROR_FILE, LesionboardError
@@ -11,6 +13,7 @@ EXTRAS = {
     "ensemble": ("sklearn", "lightgbm", "optuna", "matplotlib", "jinja2", "threadpoolctl"),
     "explain": ("torch", "torchvision", "timm"),
     "train": ("dvc", "albumentations", "onnx", "psutil"),
+    "ray": ("ray",),
 }
 
 
@@ -21,20 +24,24 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
-    except (LesionboardError, OSError) as error:
+    except LesionboardError as error:
         _fail(str(error))
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
+        _fail(
+            "The disk is full: free some space, and run the command again" if full else str(error)
+        )
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         for extra, packages in EXTRAS.items():
             if package in packages:
-                _fail(
-                    f"This needs {package}: in the Lesionboard folder, run pip install '.[{extra}]'"
-                )
+                _fail(f"This needs {package}: install Lesionboard again, with the extra [{extra}]")
         raise
 
 
 def _fail(message: str) -> None:
     if path := os.environ.get(ERROR_FILE):
-        Path(path).write_text(message, encoding="utf-8")
-        sys.exit(1)
+        with suppress(OSError):
+            Path(path).write_text(message, encoding="utf-8")
+            sys.exit(1)
     sys.exit(f"Error: {message}")

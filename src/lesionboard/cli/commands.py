@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import lesionboard
 from lesionboard.errors import ParamsError
+from lesionboard.presets import preset_names
 
 app = typer.Typer(
     help="Calibrated ensemble classifiers for ultrasound, mammography and MRI.",
@@ -74,7 +75,7 @@ def init(
         list[str] | None, Option(help="DATA, or breastmnist. Repeat to pool sets.")
     ] = None,
     external: Annotated[list[str] | None, Option(help="DATA to test on only. Repeatable.")] = None,
-    preset: Annotated[str | None, Option(help="A name from pipelines/.")] = None,
+    preset: Annotated[str | None, Option(help=f"One of {', '.join(preset_names())}.")] = None,
     settings: Settings = None,
     columns: Columns = None,
     patient_pattern: Pattern = None,
@@ -273,4 +274,7 @@ def ui(study: Study = Path(), port: Annotated[int, Option(min=1, max=65535)] = 5
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage of the study in this folder. DVC calls this."""
+    from lesionboard.runtime import end_with_parent
+
+    end_with_parent()
     importlib.import_module(f"lesionboard.stages.{name}").run(Path())

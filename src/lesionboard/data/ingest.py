@@ -17,7 +17,8 @@ from lesionboard.data.decode import read_entry
 from lesionboard.data.duplicates import signature
 from lesionboard.data.listing import Problem, unusable
 from lesionboard.errors import DataError
-from lesionboard.runtime import Progress, atomic, in_threads, quietly
+from lesionboard.files import atomic
+from lesionboard.runtime import Progress, in_threads, quietly
 
 CHUNK = 16
 
@@ -113,12 +114,13 @@ def ingest(
     cache: ScanCache | None = None,
     progress: Progress = quietly,
     parallel: Callable[..., Iterable[Any]] = in_threads,
+    index_name: str = "index.json",
 ) -> Ingested:
     """Decode the entries that the cache has not seen. A bad file is a problem, not an exception."""
     known: dict[str, Any] = {}
     if cache:
         cache.folder.mkdir(parents=True, exist_ok=True)
-        if (index := cache.folder / "index.json").exists():
+        if (index := cache.folder / index_name).exists():
             known = json.loads(index.read_bytes())
     stamps = [_stamp(entry) for entry in entries]
     new = [pair for pair in dict(zip(stamps, entries, strict=True)).items() if pair[0] not in known]

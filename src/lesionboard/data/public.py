@@ -6,7 +6,7 @@ import urllib.request
 from pathlib import Path
 
 from lesionboard.errors import DataError
-from lesionboard.runtime import atomic
+from lesionboard.files import atomic
 
 # name: (address, MD5 as its publisher gives it)
 PUBLIC_SETS = {

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from lesionboard.data.case import Box, Region, Scan, covers
 from lesionboard.data.film import remove_film_labels
+from lesionboard.data.profile import Profile
 from lesionboard.errors import DataError
 from lesionboard.spec import Spec
 
@@ -21,6 +22,9 @@ class View(Spec):
     size: int = Field(224, ge=8, le=2048)
     margin: float = Field(1.3, ge=0.1, le=20)
     square: bool = False
+    min_share: float = Field(0, ge=0, le=1)  # of the image's longer side
+    context: float | None = Field(None, gt=0)  # typical lesions, from which a plan sets min_share
+    whole_size: int | None = Field(None, ge=8, le=2048)  # a plan's size for large, whole images
     window: int = Field(56, ge=MIN_WINDOW, le=4096)
     window_mm: float | None = Field(None, gt=0, le=1000)
     zone: Literal["lesion", "around"] = "lesion"
@@ -40,10 +44,18 @@ class View(Spec):
     def adapted(self, offered: Region) -> Self:
         """The nearest view that cases with this much of a region can give."""
         if offered == "none" and self.kind != "whole":
-            return type(self)(
-                kind="whole", **self.model_dump(include={"size", "intensity", "remove_labels"})
-            )
+            kept = self.model_dump(include={"size", "whole_size", "intensity", "remove_labels"})
+            return type(self)(kind="whole", **kept)
         return self if offered == "mask" else self.model_copy(update={"mask_channel": False})
+
+    def sized(self, profile: Profile) -> Self:
+        """With the keys that depend on the data worked out."""
+        changes: dict[str, Any] = {"context": None, "whole_size": None}
+        if self.context and profile.lesion_share:
+            changes["min_share"] = round(min(1, self.context * profile.lesion_share), 3)
+        if self.kind == "whole" and self.whole_size and profile.side > self.size:
+            changes["size"] = self.whole_size
+        return self.model_copy(update=changes)
 
     def windows(self, scan: Scan) -> list[Box]:
         """Where each input lies in the scan: the transform back to the image."""
@@ -56,7 +68,8 @@ class View(Spec):
             if self.square:
                 width = max(width, height * scan.aspect)
                 height = width / scan.aspect
-            return [_centred(box, width, height)]
+            least = self.min_share * max(scan.pixels.shape[1], scan.pixels.shape[0] * scan.aspect)
+            return [_centred(box, max(width, least), max(height, least / scan.aspect))]
         width = self.window
         if self.window_mm:
             if not scan.spacing:
@@ -76,6 +89,28 @@ class View(Spec):
         if self.remove_labels:
             scan = remove_film_labels(scan)
         return np.stack([self._render(scan, window) for window in windows])
+
+    def outlines(self, scan: Scan, region: Region) -> np.ndarray:
+        """The lesion in each input, as (inputs, size, size) of bool. A box gives its ellipse."""
+        require_region(scan.region, region)
+        assert scan.box is not None
+        found = []
+        for window in self.windows(scan):
+            if region == "mask" and scan.mask is not None:
+                inside = window.clip(scan.mask.shape)
+                assert inside is not None
+                found.append(
+                    self._fit(scan.mask[inside.slices].astype(np.float32), inside, window) > 127
+                )
+                continue
+            box, centres = (
+                scan.box.shift(-window.x, -window.y),
+                (np.arange(self.size) + 0.5) / self.size,
+            )
+            across = (centres * window.width - box.x) / box.width - 0.5
+            down = (centres * window.height - box.y) / box.height - 0.5
+            found.append(np.hypot(across, down[:, None]) <= 0.5)
+        return np.stack(found)
 
     def _render(self, scan: Scan, window: Box) -> np.ndarray:
         inside = window.clip(scan.pixels.shape)

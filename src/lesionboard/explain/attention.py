@@ -1,4 +1,4 @@
-"""Where a member looks: Grad-CAM, or occlusion where its head has no gradient."""
+"""Where a member looks: Grad-CAM, or occlusion where its head has no gradient or it pools over zones."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,7 @@ from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.gradient import class_gradient, has_gradient
 
 OCCLUSION_GRID = 4
+ZONE_OCCLUSION_GRID = 12  # finer, as pooling again costs no pass through a network
 
 
 @dataclass
@@ -60,7 +61,8 @@ def _tail(architecture: Architecture, part: Part, blobs: Blobs) -> _Tail:
 def attention(inputs: Inputs, replicas: Sequence[Replica], target: int) -> Attention | None:
     """The mean map of the replicas' networks for class `target`; None if they have no network."""
     heads = [inputs.engine.step(replica.head) for replica in replicas]
-    if all(map(has_gradient, heads)):
+    pooled = any(source.pooling for source, _ in _networks(inputs, replicas[0]))
+    if all(map(has_gradient, heads)) and not pooled:
         method, gradients = "Grad-CAM", dict[NetworkSource, np.ndarray]()
         for replica, head in zip(replicas, heads, strict=True):
             gradient = class_gradient(head, replica.features(inputs), target)
@@ -111,23 +113,41 @@ def _grad_cam(inputs: Inputs, source: NetworkSource, upstream: np.ndarray) -> np
 def _occlusion(
     inputs: Inputs, replica: Replica, source: NetworkSource, columns: slice, target: int
 ) -> np.ndarray:
-    """The probability that is lost when a block of the feature map is replaced by the map's mean."""
-    features, tail = _feature_map(inputs, source)
-    grid = tail.as_grid(features)
-    blocks = np.array_split(np.arange(grid.shape[1]), min(OCCLUSION_GRID, grid.shape[1]))
-    variants = [features]
-    for rows, across in product(blocks, blocks):
-        variants.append(features.copy())
-        tail.as_grid(variants[-1])[:, rows[:, None], across] = grid.mean(axis=(1, 2), keepdims=True)
-    embeddings = inputs.engine.run(source.architecture, source.parts[-1], np.concatenate(variants))
-    embeddings = embeddings.reshape(len(variants), len(features), -1)
+    """The log-odds that are lost when a block of the feature maps is replaced by their mean."""
+    rows = len(inputs.features(source))
+    if pooling := source.pooling:
+        maps = [(grid[:rows], weights[:rows]) for grid, weights in source.maps(inputs)]
+        blocks = min(ZONE_OCCLUSION_GRID, *(grid.shape[1] for grid, _ in maps))
+        pooled = [
+            [pooling.pool(variant, weights) for variant in _occluded(grid, np.asarray, blocks)]
+            for grid, weights in maps
+        ]
+        embeddings = np.concatenate(pooled, axis=2)
+    else:
+        features, tail = _feature_map(inputs, source)
+        blocks = min(OCCLUSION_GRID, tail.as_grid(features).shape[1])
+        variants = np.concatenate(list(_occluded(features, tail.as_grid, blocks)))
+        embeddings = inputs.engine.run(source.architecture, source.parts[-1], variants)
+        embeddings = embeddings.reshape(-1, rows, embeddings.shape[1])
     seen = replica.features(inputs)
     x = np.broadcast_to(seen, (*embeddings.shape[:2], seen.shape[1])).copy()
     x[..., columns] += embeddings - embeddings[0]
-    scores = inputs.engine.step(replica.head)(x.reshape(-1, x.shape[2]))[:, target].reshape(
-        x.shape[:2]
-    )
-    return (scores[0] - scores[1:]).T.reshape(len(features), len(blocks), len(blocks))
+    shares = inputs.engine.step(replica.head)(x.reshape(-1, x.shape[2]))[:, target]
+    odds = np.log((shares + 1e-12) / (1 - shares + 1e-12).clip(1e-12)).reshape(x.shape[:2])
+    return (odds[0] - odds[1:]).T.reshape(rows, blocks, blocks)
+
+
+def _occluded(
+    features: np.ndarray, as_grid: Callable[[np.ndarray], np.ndarray], blocks: int
+) -> Iterator[np.ndarray]:
+    """The features as they are, and then with each block blanked in turn."""
+    yield features
+    grid = as_grid(features)
+    mean = grid.mean(axis=(1, 2), keepdims=True)
+    for rows, across in product(np.array_split(np.arange(grid.shape[1]), blocks), repeat=2):
+        variant = features.copy()
+        as_grid(variant)[:, rows[:, None], across] = mean
+        yield variant
 
 
 def _onto_scan(grids: np.ndarray, windows: list[Box], shape: tuple[int, ...]) -> np.ndarray:

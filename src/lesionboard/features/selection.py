@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from lesionboard.portable.folds import deal_folds
 from lesionboard.portable.step import Step, step
+from lesionboard.runtime import thinned
 
 BINS = 4
 MAX_ROWS = 10_000  # the statistics settle long before this
@@ -24,7 +25,7 @@ class Selector(SelectorMixin, BaseEstimator):
     def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         x, y = validate_data(self, x, y)
         groups = np.arange(len(y)) if groups is None else np.asarray(groups)
-        rows = slice(None, None, -(-len(y) // MAX_ROWS))
+        rows = thinned(np.arange(len(y)), MAX_ROWS)
         labels = np.unique(y, return_inverse=True)[1]
         self.support_ = np.zeros(x.shape[1], bool)
         self.support_[self._select(x[rows], labels[rows], groups[rows])] = True

@@ -1,12 +1,12 @@
 """Sources: what turns a scan into a member's features, in training and in serving alike."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from lesionboard.data.case import Region, Scan
+from lesionboard.data.case import REGIONS, Region, Scan
 from lesionboard.data.views import View, require_region
 from lesionboard.features import shape
 from lesionboard.features.texture import Family, grey_patches, texture_features, texture_names
@@ -14,6 +14,7 @@ from lesionboard.features.texture.microstructure import (
     microstructure_features,
     microstructure_names,
 )
+from lesionboard.features.zones import ZonePooling, band_zones, lesion_zones, oriented
 from lesionboard.networks.engine import Engine
 from lesionboard.networks.spec import Architecture, Part
 from lesionboard.spec import Spec
@@ -45,26 +46,51 @@ class NetworkSource(Spec):
     architecture: Architecture
     parts: tuple[Part, ...]
     flips: bool = False
+    pooling: ZonePooling | None = (
+        None  # of every part's output; without it, the last is the features
+    )
 
     @property
     def needs(self) -> Region:
-        return self.view.needs
+        zones = self.pooling.region if self.pooling else "none"
+        return max(self.view.needs, zones, key=REGIONS.index)
+
+    @property
+    def orientations(self) -> int:
+        return self.pooling.orientations if self.pooling else 1 + self.flips
 
     def through(self, inputs: Inputs, parts: int) -> np.ndarray:
-        """The output of the first `parts` parts; any mirrored inputs follow the others."""
+        """The output of the first `parts` parts; any mirrored or turned inputs follow the others."""
         if parts == 0:
-            pixels = inputs.view(self.view).transpose(0, 3, 1, 2)
-            return np.concatenate([pixels, pixels[..., ::-1]]) if self.flips else pixels
+            return oriented(inputs.view(self.view).transpose(0, 3, 1, 2), self.orientations)
         return inputs.once(
-            (self.view, self.flips, self.parts[:parts]),
+            (self.view, self.orientations, self.parts[:parts]),
             lambda: inputs.engine.run(
                 self.architecture, self.parts[parts - 1], self.through(inputs, parts - 1)
             ),
         )
 
     def extract(self, inputs: Inputs) -> np.ndarray:
-        embedding = self.through(inputs, len(self.parts))
-        return embedding.reshape(1 + self.flips, -1, embedding.shape[1]).mean(axis=0)
+        if self.pooling:
+            embedding = np.hstack([self.pooling.pool(*pair) for pair in self.maps(inputs)])
+        else:
+            embedding = self.through(inputs, len(self.parts))
+        return embedding.reshape(self.orientations, -1, embedding.shape[1]).mean(axis=0)
+
+    def maps(self, inputs: Inputs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each part's feature maps, with the weights of their zones."""
+        pooling, view = self.pooling, self.view
+        assert pooling is not None
+
+        def draw() -> np.ndarray:
+            if pooling.region == "none":
+                return np.stack([band_zones(view.size)] * len(inputs.view(view)))
+            return np.stack([lesion_zones(o) for o in view.outlines(inputs.scan, pooling.region)])
+
+        zones = inputs.once((view, pooling.region), draw)
+        for count in range(1, len(self.parts) + 1):
+            grid = pooling.grid(self.through(inputs, count))
+            yield grid, oriented(pooling.weights(zones, grid.shape[1]), self.orientations)
 
 
 class _GreySource(Spec):

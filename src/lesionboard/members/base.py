@@ -9,6 +9,7 @@ from pydantic import Field
 
 from lesionboard.data.case import Region
 from lesionboard.data.duplicates import members_of
+from lesionboard.data.profile import Profile
 from lesionboard.data.views import View
 from lesionboard.features.predictor import Replica
 from lesionboard.members.features import Features
@@ -58,6 +59,10 @@ class Member(Spec, ABC):
         """The nearest member that can work with this much of a region, if there is one."""
         return self
 
+    def sized(self, profile: Profile) -> Self:
+        """With the keys that depend on the data worked out."""
+        return self
+
     def cheaper(self) -> Self | None:
         """One step less work, for keeping to a time budget."""
         return None
@@ -88,7 +93,12 @@ class ViewMember(Member, ABC):
     view: View = View()
 
     def adapted(self, offered: Region) -> Self | None:
+        if self.optional and self.view.mask_channel and offered != "mask":
+            return None
         return self.model_copy(update={"view": self.view.adapted(offered)})
+
+    def sized(self, profile: Profile) -> Self:
+        return self.model_copy(update={"view": self.view.sized(profile)})
 
     def with_size(self, size: int) -> Self:
         return self.model_copy(update={"view": self.view.model_copy(update={"size": size})})

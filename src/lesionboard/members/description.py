@@ -6,6 +6,7 @@ from lesionboard.members.finetune import FineTuned
 from lesionboard.members.frozen import Frozen
 from lesionboard.members.fusion import Fusion
 from lesionboard.members.head import HeadMember
+from lesionboard.members.zones import Zones
 
 
 def describe(member: Member) -> str:
@@ -22,6 +23,10 @@ def describe(member: Member) -> str:
         words = f"{member.backbone}{pyramid}, {how if member.pretrained else 'from scratch'} for {length}"
     elif isinstance(member, Frozen):
         words = f"{member.backbone}, frozen"
+    elif isinstance(member, Zones):
+        zones = {"mask": "zones of the mask", "box": "zones of the box", "none": "bands"}
+        turns = f" in {member.orientations} orientations" * (member.orientations > 1)
+        words = f"{member.backbone}, frozen, pooled over {zones[member.region]}{turns}"
     elif isinstance(member, Fusion):
         words = f"features of {' and '.join(member.of)}, {member.scheme.replace('_', ' ')}"
     else:
@@ -43,4 +48,6 @@ def _view(view: View) -> str:
         "patch": f"a {window} patch",
         "sliding": f"up to {view.max_patches} sliding {window} patches",
     }[view.kind]
+    if view.kind == "lesion" and view.min_share:
+        what += f", or {view.min_share:.0%} of the image if more,"
     return f"{what} at {view.size} pixels{' with the mask as a channel' * view.mask_channel}"

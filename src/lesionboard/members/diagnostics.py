@@ -14,6 +14,7 @@ from lesionboard.members.rows import Rows
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.members.texture import Texture
 from lesionboard.networks.costs import inference_ms
+from lesionboard.runtime import thinned
 
 ATTENTION_CASES = 16
 RANKED_FEATURES = 20
@@ -37,7 +38,7 @@ def _score_attention(work: Workspace, out: Path, fit: Path, fold: Fold) -> None:
     from lesionboard.explain.overlay import overlay
 
     replica = Fitted.read(fit).replica
-    cases = fold.held_cases[:: -(-len(fold.held) // ATTENTION_CASES)]
+    cases = thinned(fold.held_cases, ATTENTION_CASES)
     network = next(source for source in replica.sources if source.kind == "network")
     scores: list[float] = []
     for inputs in each_case(work, network, cases):
@@ -85,7 +86,7 @@ def _compare_features(
     names = [name for folder in sources for name in read_source(folder).names()]  # type: ignore[union-attr]
     tables = [Rows(folders) for folders in shards]
     gains = information_gain(per_case(tables, fold.training), fold.labels)
-    shown = fold.held[:: -(-len(fold.held) // PLOTTED_CASES)]
+    shown = thinned(fold.held, PLOTTED_CASES)
     texture, embedding = scale(per_case(tables, shown)), scale(per_case([Rows(deep)], shown))
     correlation = np.abs(texture.T @ embedding).max(axis=1) / len(shown)
     best = np.argsort(-gains, kind="stable")[:RANKED_FEATURES]

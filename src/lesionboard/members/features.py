@@ -10,9 +10,9 @@ from pydantic import TypeAdapter
 from lesionboard.data.case import Case
 from lesionboard.errors import DataError
 from lesionboard.features.source import Inputs, Source
-from lesionboard.members.executor import report_progress, worker_threads
 from lesionboard.members.job import Job, Shard
 from lesionboard.members.rows import write_rows
+from lesionboard.members.running import report_progress, worker_threads
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.networks.engine import Engine, native_precision
 
@@ -64,8 +64,21 @@ def _extract(work: Workspace, out: Path, origin: Path, shard: Shard) -> None:
     write_rows(out, (inputs.features(source) for inputs in each_case(work, source, shard.cases)))
 
 
-def extracted(job: Job, source: Task | Source, *, ms: float, width: int, rows: int = 1) -> Features:
+def extracted(
+    job: Job,
+    source: Task | Source,
+    *,
+    ms: float,
+    width: int,
+    rows: int = 1,
+    accelerated: bool = False,
+) -> Features:
     """`source` is a ready one, or the task that makes one. `ms` is for each of a case's rows."""
     if not isinstance(source, Task):
         source = job.task(write_source, source, seconds=0)
-    return Features(source, job.per_shard(_extract, source, ms=1 + ms * rows), width, rows)
+    return Features(
+        source,
+        job.per_shard(_extract, source, ms=1 + ms * rows, accelerated=accelerated),
+        width,
+        rows,
+    )

@@ -9,15 +9,15 @@ from pydantic import Field, model_validator
 
 from lesionboard.features.predictor import Replica
 from lesionboard.members.base import Fitted
-from lesionboard.members.executor import report_progress
 from lesionboard.members.features import Features, each_case, write_source
 from lesionboard.members.job import Fold, Job, Shard
 from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.rows import Rows, write_rows
+from lesionboard.members.running import report_progress
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.networks.costs import inference_ms, training_ms
 from lesionboard.networks.recipe import Augmentation, Recipe
-from lesionboard.networks.spec import Architecture
+from lesionboard.networks.spec import Architecture, first_tuned
 from lesionboard.portable.folds import deal_folds
 
 INNER_FOLDS = 8  # one of which decides when to stop
@@ -47,11 +47,13 @@ class FineTuned(NetworkMember, Recipe):
     def fit(self, job: Job, fold: Fold, bag: int) -> Task:
         source = self.prepared(job, self.tuned_stages)
         stages, rows = self.stages(job), self.view.max_inputs
-        cut = max(0, len(stages) - 1 - (self.tuned_stages or len(stages)))
+        cut = first_tuned(len(stages), self.tuned_stages)
         if cut:
             copies = min(self.augmented_copies, self.epochs)
             ms = (1.5 + inference_ms(stages[:cut])) * (2 + copies) * rows
-            inputs = job.per_shard(_run_trunk, source, self.augment, copies, job.seed, ms=ms)
+            inputs = job.per_shard(
+                _run_trunk, source, self.augment, copies, job.seed, ms=ms, accelerated=True
+            )
         else:
             inputs = job.per_shard(_render_views, source, ms=2 * rows)
         seen = len(fold.training) * rows * self.epochs
@@ -59,7 +61,7 @@ class FineTuned(NetworkMember, Recipe):
         ms = seen * training_ms(stages[cut:], self.batch_size)
         ms += len(fold.held) * rows * (1 + self.flips) * inference_ms(stages)
         seconds = 1.5 + ms / 1000 + sum(stage.weights for stage in stages) * 6e-8
-        return job.task(_fit, self, source, inputs, fold, bag, seconds=seconds)
+        return job.task(_fit, self, source, inputs, fold, bag, seconds=seconds, accelerated=True)
 
     def features(self, job: Job, fold: Fold) -> list[Features]:
         return [self.embeddings(job, self.fit(job, fold, 0))]
@@ -132,15 +134,18 @@ def _fit(
     seed = int(random.integers(2**31))
     torch.manual_seed(seed)
     backbone = rebuild(source.architecture, source.parts if member.pretrained else [], work.blobs)
-    cut = backbone.cut(member.tuned_stages)
-    augmenter = Augmenter(member.augment)
+    cut = first_tuned(len(backbone.stages), member.tuned_stages)
 
-    def load_row(row: int, epoch: int | None) -> np.ndarray:
+    def load_row(row: int, epoch: int | None, augmenter: Augmenter) -> np.ndarray:
         stored = rows.row(row)
         if cut:
             return stored[0 if epoch is None else (row + epoch + seed) % len(stored)]
         image = stored if epoch is None else augmenter(np.array(stored), [seed, row, epoch])
         return image.transpose(2, 0, 1)
+
+    def load(batch: np.ndarray, epoch: int | None) -> np.ndarray:
+        augmenter = Augmenter(member.augment)  # it holds a seed, so threads cannot share one
+        return np.stack([load_row(row, epoch, augmenter) for row in batch.tolist()])
 
     stops = deal_folds(fold.labels, fold.groups, INNER_FOLDS) == 1
     stops &= member.needs_inner_split
@@ -149,13 +154,16 @@ def _fit(
     labels[fold.training] = fold.labels
     counts = np.maximum(np.bincount(fold.labels[chosen], minlength=fold.classes), 1)
     examples = Examples(
-        load=lambda batch, epoch: np.stack([load_row(row, epoch) for row in batch.tolist()]),
+        load=load,
         labels=labels[rows.case_of_row],
         training=rows.rows_of(fold.training[chosen]),
         stopping=rows.rows_of(fold.training[stops]),
         class_weights=counts.mean() / counts if member.class_weights else np.ones(fold.classes),
     )
-    head, history = train(backbone.part(cut, None), examples, member, seed, report_progress)
+    checkpoint = work.unfinished(out) / "epoch.pt"
+    head, history = train(
+        backbone.part(cut, None), examples, member, seed, report_progress, checkpoint
+    )
 
     frozen = [part for part in source.parts if part.start < cut]
     tuned = with_weights(source.parts[len(frozen) :], backbone, work.blobs)

@@ -9,6 +9,7 @@ from lesionboard.members.features import Features
 from lesionboard.members.head import HeadMember, Selector, fit_selector
 from lesionboard.members.job import Fold, Job
 from lesionboard.portable.step import Step, chain, join, step
+from lesionboard.runtime import thinned
 
 Scheme = Literal[
     "concatenate",
@@ -55,5 +56,5 @@ class Fusion(HeadMember):
 
         kpca = LandmarkKernelPCA(components, self.kernel, random_state=seed).fit(x)
         # One factor for all components: scaling each would raise the last, noisy ones.
-        spread = kpca.transform(x[:: -(-len(x) // kpca.landmarks)]).std() or 1.0
+        spread = kpca.transform(thinned(x, kpca.landmarks)).std() or 1.0
         return chain(kpca.to_step(), step("scale", centre=0.0, spread=spread))

@@ -16,11 +16,12 @@ from lesionboard.members.rows import Rows
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.portable.step import Step, chain, step
 
-Head = Literal["logistic", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
+Head = Literal["logistic", "ridge", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
 Selector = Literal["cfs", "gain", "cfs_gain", "pso"]
 # Estimated microseconds to fit, for each value in the table of features.
 FIT_COST = {
     "logistic": 2,
+    "ridge": 0.7,
     "svm": 6,
     "cubic_svm": 6,
     "forest": 3,

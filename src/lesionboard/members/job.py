@@ -14,7 +14,7 @@ from lesionboard.spec import fingerprint
 if TYPE_CHECKING:
     from lesionboard.members.base import Member
 
-SHARD = 256
+SHARD = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +67,31 @@ class Job:
         self.folds = [fold(number) for number in np.unique(folds).tolist()]
         self.all_cases = fold(int(folds.max()) + 1)
 
-    def task(self, function: Callable[..., None], *arguments: Any, seconds: float) -> Task:
+    def task(
+        self,
+        function: Callable[..., None],
+        *arguments: Any,
+        seconds: float,
+        accelerated: bool = False,
+    ) -> Task:
         """A task whose result is kept with the study."""
-        return make_task(function, arguments, self.work.trained / "tasks", self.code, seconds)
+        return make_task(
+            function, arguments, self.work.trained / "tasks", self.code, seconds, accelerated
+        )
 
-    def per_shard(self, function: Callable[..., None], *arguments: Any, ms: float) -> list[Task]:
+    def per_shard(
+        self, function: Callable[..., None], *arguments: Any, ms: float, accelerated: bool = False
+    ) -> list[Task]:
         """A cached task for each shard, its last argument, at about `ms` a case."""
         root = self.work.cache / "tasks"
         return [
             make_task(
-                function, (*arguments, shard), root, self.code, 0.3 + len(shard.cases) * ms / 1000
+                function,
+                (*arguments, shard),
+                root,
+                self.code,
+                0.3 + len(shard.cases) * ms / 1000,
+                accelerated,
             )
             for shard in self.shards
         ]

@@ -8,6 +8,7 @@ from lesionboard.members.frozen import Frozen
 from lesionboard.members.fusion import Fusion
 from lesionboard.members.shape import Shape
 from lesionboard.members.texture import Texture
+from lesionboard.members.zones import Zones
 from lesionboard.spec import look_up
 
 KINDS: dict[str, type[Member]] = {
@@ -16,6 +17,7 @@ KINDS: dict[str, type[Member]] = {
     "fusion": Fusion,
     "shape": Shape,
     "texture": Texture,
+    "zones": Zones,
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from lesionboard.data.views import View
 from lesionboard.errors import ParamsError
 from lesionboard.features.source import NetworkSource
+from lesionboard.features.zones import ZonePooling
 from lesionboard.members.base import ViewMember
 from lesionboard.members.features import Features, extracted, read_source, write_source
 from lesionboard.members.job import Job
@@ -13,7 +14,7 @@ from lesionboard.members.tasks import Task, Workspace
 from lesionboard.networks.costs import inference_ms
 from lesionboard.networks.spec import Architecture, StageSize
 
-SIZES = (224, 168, 128, 112, 96, 84, 64)  # the steps down, under a budget
+SIZES = (448, 384, 336, 288, 224, 168, 128, 112, 96, 84, 64)  # the steps down, under a budget
 TYPICAL_WIDTH = 1000
 
 
@@ -35,16 +36,23 @@ class NetworkMember(ViewMember, ABC):
         least = 96 if "ception" in self.backbone else 0
         return next((s for s in SIZES if least <= s < self.view.size and s % multiple == 0), None)
 
+    def exported(self, job: Job, tuned_stages: int | None, stops: list[int] | None = None) -> Task:
+        seconds = 1.5 + sum(stage.weights for stage in self.stages(job)) * 1e-7
+        seed = None if self.pretrained else job.seed
+        return job.task(
+            prepare_network, self.architecture, tuned_stages, stops, seed, seconds=seconds
+        )
+
     def prepared(self, job: Job, tuned_stages: int | None) -> Task:
         """The task that gives the source before any tuning."""
-        seconds = 4 + sum(stage.weights for stage in self.stages(job)) * 1e-7
-        seed = None if self.pretrained else job.seed
-        network = job.task(prepare_network, self.architecture, tuned_stages, seed, seconds=seconds)
+        network = self.exported(job, tuned_stages)
         return job.task(_with_view, network, self.view, self.flips, seconds=0)
 
     def embeddings(self, job: Job, source: Task) -> Features:
         ms = inference_ms(self.stages(job)) * (1 + self.flips)
-        return extracted(job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs)
+        return extracted(
+            job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs, accelerated=True
+        )
 
 
 def prepare_network(
@@ -52,9 +60,13 @@ def prepare_network(
     out: Path,
     architecture: Architecture,
     tuned_stages: int | None,
+    stops: list[int] | None,
     seed: int | None,
 ) -> None:
-    """Fetch the weights, or draw them from `seed`, and export the graphs."""
+    """Fetch the weights, or draw them from `seed`, and export the graphs.
+
+    With `stops`, the parts end at those stages, and their outputs are pooled over zones.
+    """
     import torch
 
     from lesionboard.networks.backbone import Backbone
@@ -62,16 +74,20 @@ def prepare_network(
 
     torch.manual_seed(seed or 0)
     backbone = Backbone(architecture, pretrained=seed is None, weights_dir=work.weights_dir)
+    pooling = (
+        ZonePooling(region="none", channels_last=backbone.channels_last_maps) if stops else None
+    )
     try:
-        parts = export_parts(backbone, architecture.size, backbone.cut(tuned_stages), work.blobs)
+        parts = export_parts(backbone, stops or backbone.stops(tuned_stages), work.blobs)
     except torch.onnx.OnnxExporterError as error:
         raise ParamsError(
             f"Backbone {architecture.name!r} cannot be exported at {architecture.size} pixels "
             f"({str(error)[:100]}): try its native size, or another network"
         ) from error
-    write_source(
-        work, out, NetworkSource(view=View(), architecture=architecture, parts=tuple(parts))
+    source = NetworkSource(
+        view=View(), architecture=architecture, parts=tuple(parts), pooling=pooling
     )
+    write_source(work, out, source)
 
 
 def _with_view(work: Workspace, out: Path, network: Path, view: View, flips: bool) -> None:

@@ -1,14 +1,17 @@
 """Tasks: units of training, keyed by a fingerprint of all that they read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lesionboard.data.ingest import ScanCache
 from lesionboard.networks.costs import Sizes
 from lesionboard.portable.blobs import Blobs
-from lesionboard.spec import fingerprint
+from lesionboard.spec import Spec, fingerprint
+from lesionboard.versioning import outside_code
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Workspace:
     def sizes(self) -> Sizes:
         return Sizes(self.cache / "sizes")
 
+    def unfinished(self, out: Path) -> Path:
+        """Where the task that writes `out` keeps what lets it resume."""
+        return self.cache / "unfinished" / out.name
+
 
 @dataclass(frozen=True, eq=False)
 class Keyed:
@@ -46,32 +53,40 @@ class Task(Keyed):
     needs: tuple["Task", ...]
     folder: Path
     seconds: float  # of one core, estimated
+    accelerated: bool  # whether it uses a GPU where there is one
 
 
 def make_task(
-    function: Callable[..., None], arguments: tuple[Any, ...], root: Path, code: str, seconds: float
+    function: Callable[..., None],
+    arguments: tuple[Any, ...],
+    root: Path,
+    code: str,
+    seconds: float,
+    accelerated: bool,
 ) -> Task:
     """A task among the arguments, also inside lists, is waited for and arrives as its folder."""
     needs: list[Task] = []
 
-    def replace(value: Any, by: Callable[[Keyed], Any]) -> Any:
-        if isinstance(value, list):
-            return [replace(item, by) for item in value]
-        return by(value) if isinstance(value, Keyed) else value
-
-    def as_given(value: Keyed) -> Any:
-        if not isinstance(value, Task):
-            return value
-        needs.append(value)
-        return value.folder
+    def waited_for(task: Task) -> Path:
+        needs.append(task)
+        return task.folder
 
     name = f"{function.__module__}.{function.__name__}"
-    key = fingerprint(code, name, replace(list(arguments), lambda value: value.key))
-    given = tuple(replace(list(arguments), as_given))
-    return Task(key, function, given, tuple(needs), root / key, seconds)
+    modules = [function.__module__, *(type(a).__module__ for a in arguments if isinstance(a, Spec))]
+    code += "".join(map(outside_code, modules))
+    key = fingerprint(code, name, replaced(list(arguments), Keyed, lambda value: value.key))
+    given = tuple(replaced(list(arguments), Task, waited_for))
+    return Task(key, function, given, tuple(needs), root / key, seconds, accelerated)
 
 
-def with_needs(goals: list[Task], *, skip_done: bool) -> list[Task]:
+def replaced(value: Any, kind: type[T], by: Callable[[T], Any]) -> Any:
+    """With `by` applied to each value of that kind, also inside lists."""
+    if isinstance(value, list):
+        return [replaced(item, kind, by) for item in value]
+    return by(value) if isinstance(value, kind) else value
+
+
+def with_needs(goals: Sequence[Task], *, skip_done: bool) -> list[Task]:
     """The goals and all that they need, each after its needs."""
     ordered: dict[str, Task] = {}
 

@@ -16,6 +16,7 @@ from lesionboard.members.job import Fold, Job, Shard
 from lesionboard.members.tasks import Workspace
 from lesionboard.networks.costs import MS_PER_TEXTURE_PIXEL
 from lesionboard.portable.step import Step, chain
+from lesionboard.runtime import thinned
 from lesionboard.spec import fingerprint
 
 CODEBOOK_CASES = 100
@@ -37,9 +38,7 @@ class Texture(HeadMember, ViewMember):
         )
         features = [extracted(job, source, ms=ms, width=350, rows=rows)]
         if self.microstructures:
-            cases = [
-                job.cases[i] for i in fold.training[:: -(-len(fold.training) // CODEBOOK_CASES)]
-            ]
+            cases = [job.cases[i] for i in thinned(fold.training, CODEBOOK_CASES)]
             sample = Shard(fingerprint([case.key for case in cases]), cases)
             options = self.view, self.median_filter, self.microstructures, job.seed
             codebook = job.task(_fit_codebook, *options, sample, seconds=1)

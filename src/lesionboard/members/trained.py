@@ -6,8 +6,8 @@ import numpy as np
 
 from lesionboard.features.predictor import Predictor
 from lesionboard.members.base import Fitted, Member
-from lesionboard.members.executor import seconds_taken
 from lesionboard.members.job import Job
+from lesionboard.members.running import seconds_taken
 from lesionboard.members.tasks import Task
 from lesionboard.networks.costs import MS_PER_TEXTURE_PIXEL, inference_ms
 from lesionboard.spec import Spec, fingerprint
@@ -76,9 +76,9 @@ def _serving_costs(predictor: Predictor, job: Job) -> dict[str, float]:
                 costs["shape"] = SHAPE_MS
             elif source.kind == "network":
                 stages = job.sizes(source.architecture)
-                passes = source.view.max_inputs * (1 + source.flips)
+                passes = source.view.max_inputs * source.orientations
                 for count, part in enumerate(source.parts, 1):
-                    key = fingerprint(source.view, source.flips, source.parts[:count])
+                    key = fingerprint(source.view, source.orientations, source.parts[:count])
                     costs[key] = passes * inference_ms(stages[part.start : part.stop])
             else:
                 pixels = source.view.max_inputs * source.view.size**2

@@ -1,6 +1,7 @@
 """Augmentation. The only module that imports albumentations."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from random import Random
 
 import albumentations
@@ -12,8 +13,12 @@ from lesionboard.networks.recipe import Augmentation
 
 class Augmenter:
     def __init__(self, options: Augmentation) -> None:
-        strength = options.intensity
-        self._transform = albumentations.Compose(
+        self._options = options
+
+    @cached_property
+    def _transform(self) -> albumentations.Compose:
+        options, strength = self._options, self._options.intensity
+        return albumentations.Compose(
             [
                 albumentations.HorizontalFlip(p=0.5 * options.flip),
                 albumentations.Affine(

@@ -8,7 +8,7 @@ from torch import nn
 
 from lesionboard.errors import ParamsError
 from lesionboard.networks.catalogue import AtrousPyramid, create_network
-from lesionboard.networks.spec import Architecture
+from lesionboard.networks.spec import Architecture, first_tuned
 
 
 class Stem(nn.Module):
@@ -54,7 +54,7 @@ class Backbone(nn.Module):
         self, architecture: Architecture, *, pretrained: bool, weights_dir: str | None = None
     ) -> None:
         super().__init__()
-        size = architecture.size
+        self.size = size = architecture.size
         try:
             network = create_network(architecture.name, size, pretrained, weights_dir).eval()
             sample = torch.zeros(1, 3, size, size)
@@ -77,9 +77,9 @@ class Backbone(nn.Module):
         self.channels_last_maps = getattr(network, "output_fmt", "NCHW") == "NHWC"
         self.eval()
 
-    def cut(self, tuned_stages: int | None) -> int:
-        """The first stage that is trained when only the last `tuned_stages` are."""
-        return 0 if tuned_stages is None else max(0, len(self.stages) - 1 - tuned_stages)
+    def stops(self, tuned_stages: int | None) -> list[int]:
+        """Where tuning starts, the feature map that explains, and the end."""
+        return [first_tuned(len(self.stages), tuned_stages), self.explained, len(self.stages)]
 
     def part(self, start: int, stop: int | None) -> nn.Sequential:
         """Stages `start:stop` as a module whose weights keep their names in the whole backbone."""

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from lesionboard.files import atomic
 from lesionboard.networks.spec import Architecture, StageSize
-from lesionboard.runtime import atomic
 from lesionboard.spec import fingerprint
 
+COUNTED = Path(__file__).parent / "sizes"
 REFERENCE_SIZE = 224
 MS_PER_PRODUCT = 2.5e-8
 MS_PER_ACTIVATION = 1e-6
@@ -31,13 +32,18 @@ def training_ms(stages: list[StageSize], batch_size: int) -> float:
 
 @dataclass(frozen=True)
 class Sizes:
-    """Measures each network once, and scales the counts to other image sizes."""
+    """Measures each network once, and scales the counts to other image sizes.
+
+    Measuring imports torch, so the default preset's networks are counted in `sizes/` already.
+    """
 
     folder: Path
 
     def __call__(self, architecture: Architecture) -> list[StageSize]:
         reference = architecture.model_copy(update={"size": REFERENCE_SIZE})
-        path = self.folder / f"{fingerprint(reference)}.json"
+        path = COUNTED / f"{architecture.name}.json"
+        if architecture.pyramid or not path.is_file():
+            path = self.folder / f"{fingerprint(reference)}.json"
         if not path.exists():
             from lesionboard.networks.measure import measure
 

@@ -28,12 +28,24 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and native_precision() == "bfloat16"
 
 
+def _needs_float16(device: torch.device) -> bool:
+    return device.type == "cuda" and not has_bfloat16(device)
+
+
 def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    if _needs_float16(device):
+        return torch.autocast(device.type, torch.float16)
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
-def to_device(inputs: np.ndarray, device: torch.device) -> torch.Tensor:
-    tensor = torch.from_numpy(inputs).to(device).float()
+def loss_scaler(device: torch.device) -> Any:
+    """Keeps small gradients from vanishing in float16. Elsewhere it does nothing."""
+    return torch.amp.GradScaler(enabled=_needs_float16(device))
+
+
+def to_device(inputs: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Widened to float32 after the copy, which is then a quarter or half as large."""
+    tensor = inputs.to(device, non_blocking=inputs.is_pinned()).float()
     return tensor.contiguous(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
 
 
@@ -46,4 +58,4 @@ class TorchEngine(Engine):
             backbone = rebuild(architecture, [part], self.blobs)
             self._compiled[part] = backbone.part(part.start, part.stop).to(device)
         with torch.inference_mode():
-            return self._compiled[part](to_device(inputs, device)).cpu().numpy()
+            return self._compiled[part](to_device(torch.from_numpy(inputs), device)).cpu().numpy()

@@ -1,7 +1,7 @@
 """Running networks through compiled graphs, without torch."""
 
 import threading
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import safetensors.numpy
@@ -9,8 +9,10 @@ import safetensors.numpy
 from lesionboard.networks.spec import Architecture, Part
 from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.step import Step
+from lesionboard.runtime import cores
 
 Precision = Literal["float32", "bfloat16"]
+MANY_CASES = 100
 
 
 def native_precision() -> Precision:
@@ -23,12 +25,20 @@ def native_precision() -> Precision:
 class Engine:
     """Loads each step and compiles each part once. Safe to call from several threads."""
 
-    def __init__(self, blobs: Blobs, precision: Precision = "float32", threads: int = 0) -> None:
-        self.blobs, self.precision, self.threads = blobs, precision, threads
+    def __init__(
+        self, blobs: Blobs, precision: Precision = "float32", threads: int = 0, streams: int = 1
+    ) -> None:
+        self.blobs, self.precision, self.threads, self.streams = blobs, precision, threads, streams
         self._compiled: dict[Part, Any] = {}
         self._steps: dict[str, Step] = {}
         self._locks: dict[Part, threading.Lock] = {}
         self._local = threading.local()
+
+    def for_many(self, cases: int) -> Self:
+        """An engine that gives each core a case of its own, if that repays compiling again."""
+        if cases < MANY_CASES:
+            return self
+        return type(self)(self.blobs, self.precision, cores(), cores())
 
     def step(self, name: str) -> Step:
         if name not in self._steps:
@@ -60,6 +70,7 @@ class Engine:
         options = {
             "INFERENCE_PRECISION_HINT": "bf16" if reduced else "f32",
             "INFERENCE_NUM_THREADS": self.threads,
+            "NUM_STREAMS": self.streams,
             "ENABLE_CPU_PINNING": False,  # workers would all pin to the first core
         }
         return core.compile_model(model, "CPU", options)

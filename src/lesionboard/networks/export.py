@@ -15,11 +15,11 @@ from lesionboard.networks.spec import Architecture, Part
 from lesionboard.portable.blobs import Blobs
 
 
-def export_parts(backbone: Backbone, size: int, cut: int, blobs: Blobs) -> list[Part]:
-    """Parts that meet at `cut`, where tuning starts, and at the feature map that explains."""
-    inputs = torch.zeros(2, 3, size, size)
+def export_parts(backbone: Backbone, stops: Sequence[int], blobs: Blobs) -> list[Part]:
+    """Consecutive parts from the stem, one up to each of `stops`."""
+    inputs = torch.zeros(2, 3, backbone.size, backbone.size)
     parts = []
-    for start, stop in pairwise(sorted({0, cut, backbone.explained, len(backbone.stages)})):
+    for start, stop in pairwise(sorted({0, *stops})):
         module = backbone.part(start, stop)
         graph = blobs.put(_graph(module, inputs), ".onnx")
         parts.append(Part(start=start, stop=stop, graph=graph, weights=_save(module, blobs)))

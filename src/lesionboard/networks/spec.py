@@ -26,3 +26,8 @@ class StageSize(Spec):
     products: float
     activations: float
     weights: int
+
+
+def first_tuned(stages: int, tuned_stages: int | None) -> int:
+    """The first stage that is trained when only the last `tuned_stages` before the pooling are."""
+    return 0 if tuned_stages is None else max(0, stages - 1 - tuned_stages)

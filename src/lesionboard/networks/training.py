@@ -3,8 +3,8 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,21 @@ import torch
 from torch import nn
 
 from lesionboard.errors import ParamsError
+from lesionboard.networks.checkpoint import Checkpoint
 from lesionboard.networks.depthwise import speed_up_depthwise
-from lesionboard.networks.device import best_device, has_bfloat16, mixed_precision, to_device
+from lesionboard.networks.device import (
+    best_device,
+    has_bfloat16,
+    loss_scaler,
+    mixed_precision,
+    to_device,
+)
 from lesionboard.networks.recipe import Recipe
 from lesionboard.portable.step import Step, chain, step
+from lesionboard.runtime import cores, in_threads
 
 PLATEAU_FACTOR = 0.1
+MAX_LOADERS = 8
 
 
 @dataclass
@@ -32,15 +41,23 @@ class Examples:
 
 
 def train(
-    stages: nn.Module, examples: Examples, recipe: Recipe, seed: int, tick: Callable[[float], None]
+    stages: nn.Module,
+    examples: Examples,
+    recipe: Recipe,
+    seed: int,
+    tick: Callable[[float], None],
+    resume: Path,
 ) -> tuple[Step, list[dict[str, float]]]:
-    """Train `stages` in place. Returns the classifier over their output, and a record of each epoch."""
+    """Train `stages` in place. Returns the classifier over their output, and a record of each epoch.
+
+    Each finished epoch is kept at `resume`, and training goes on from what is there.
+    """
     torch.manual_seed(seed)
     device = best_device()
     with torch.no_grad():
-        width = stages(
-            to_device(examples.load(examples.training[:1], None), torch.device("cpu"))
-        ).shape[1]
+        width = stages(torch.from_numpy(examples.load(examples.training[:1], None)).float()).shape[
+            1
+        ]
     classifier = nn.Linear(width, len(examples.class_weights))
     # A random classifier would send noise into the pretrained stages in the first steps.
     nn.init.zeros_(classifier.weight)
@@ -56,11 +73,18 @@ def train(
     steps = min(recipe.epochs * per_epoch, recipe.max_steps or recipe.epochs * per_epoch)
     optimizer = _optimizer(model, recipe)
     schedule = _schedule(optimizer, recipe, steps)
+    scaler = loss_scaler(device)
+    checkpoint = Checkpoint(resume, [model, optimizer, scaler, *filter(None, [schedule])], device)
+    kept = checkpoint.restore() or {"history": [], "best": None}
+    history: list[dict[str, float]] = kept["history"]
     random = np.random.default_rng(seed)
-    history: list[dict[str, float]] = []
-    best_loss, best_epoch, best_state = math.inf, 0, None
     for epoch in range(math.ceil(steps / per_epoch)):
         batches = np.array_split(random.permutation(examples.training), per_epoch)
+        if epoch < len(history):
+            tick(per_epoch / steps)
+            continue
+        if recipe.early_stopping and _epochs_since_best(history) >= recipe.early_stopping:
+            break
         batches = batches[: steps - epoch * per_epoch]
         model.train()
         total = torch.zeros((), device=device)
@@ -68,8 +92,9 @@ def train(
             with mixed_precision(device):
                 loss = criterion(model(inputs), labels)
             optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
             if recipe.schedule == "one_cycle":
                 schedule.step()
             total += loss.detach()
@@ -79,20 +104,23 @@ def train(
         history.append(
             {"loss": total.item() / len(batches), "learning_rate": optimizer.param_groups[0]["lr"]}
         )
-        if not len(examples.stopping):
-            continue
-        history[-1]["stopping_loss"] = held_loss = _stopping_loss(model, examples, recipe, device)
-        if recipe.schedule == "plateau":
-            schedule.step(held_loss)
-        if recipe.early_stopping and held_loss < best_loss:
-            best_loss, best_epoch, best_state = held_loss, epoch, copy.deepcopy(model.state_dict())
-        if recipe.early_stopping and epoch - best_epoch >= recipe.early_stopping:
-            break
-    if best_state:
-        model.load_state_dict(best_state)
+        if len(examples.stopping):
+            history[-1]["stopping_loss"] = _stopping_loss(model, examples, recipe, device)
+            if recipe.schedule == "plateau":
+                schedule.step(history[-1]["stopping_loss"])
+            if recipe.early_stopping and not _epochs_since_best(history):
+                kept["best"] = copy.deepcopy(model.state_dict())
+        checkpoint.save(kept)
+    if kept["best"]:
+        model.load_state_dict(kept["best"])
     model.eval().cpu()
     weight, bias = classifier.weight.detach().numpy().T, classifier.bias.detach().numpy()
     return chain(step("linear", weight=weight, bias=bias), step("softmax")), history
+
+
+def _epochs_since_best(history: list[dict[str, float]]) -> int:
+    losses = [record["stopping_loss"] for record in history if "stopping_loss" in record]
+    return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
 
 
 def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
@@ -118,14 +146,15 @@ def _schedule(optimizer: torch.optim.Optimizer, recipe: Recipe, steps: int) -> A
 def _batches(
     examples: Examples, batches: list[np.ndarray], epoch: int | None, device: torch.device
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """Loads the next batch while this one trains."""
-    with ThreadPoolExecutor(1) as loader:
-        coming = loader.submit(examples.load, batches[0], epoch)
-        for index, rows in enumerate(batches, 1):
-            inputs = coming.result()
-            if index < len(batches):
-                coming = loader.submit(examples.load, batches[index], epoch)
-            yield to_device(inputs, device), torch.from_numpy(examples.labels[rows]).to(device)
+    """Loads ahead while a batch trains. A card needs several threads, and pinned memory."""
+
+    def load(rows: np.ndarray) -> list[torch.Tensor]:
+        tensors = map(torch.from_numpy, (examples.load(rows, epoch), examples.labels[rows]))
+        return [tensor.pin_memory() if device.type == "cuda" else tensor for tensor in tensors]
+
+    loaders = 1 if device.type == "cpu" else min(cores(), MAX_LOADERS)
+    for inputs, labels in in_threads(load, batches, loaders):
+        yield to_device(inputs, device), labels.to(device, non_blocking=labels.is_pinned())
 
 
 @torch.no_grad()

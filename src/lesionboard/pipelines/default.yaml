@@ -1,38 +1,62 @@
-# Tuned and frozen networks on tight and wide views, and the lesion's shape. The plan adapts the
-# views to the regions that the data has, and trims the work to the budget.
-budget_minutes: 11
+# The members in order of worth. The plan fits their views to the data, and takes each optional one
+# that the budget still allows.
+budget_minutes: 10
 ensemble:
   combiners: [soft, weighted]
   pruning: [rank, greedy]
-  min_size: 5  # on a few hundred cases, pruning harder costs about 0.04 of out-of-fold AUC
+  min_size: 5  # on a few hundred cases, pruning harder fits the noise
 members:
-  efficientnet-tight:
-    kind: finetune
+  efficientnetv2-lesion:
+    kind: zones
+    backbone: tf_efficientnetv2_s.in21k
+    layers: [4]
+    view: {kind: lesion, size: 160, margin: 1.6, square: true, whole_size: 288}
+  efficientnet-whole:
+    kind: zones
     backbone: efficientnet_b0.ra_in1k
-    view: {kind: lesion, size: 128, margin: 1.3}
-    tuned_stages: 1
-    epochs: 10
+    view: {kind: whole, size: 192, whole_size: 384}
+    optional: true
+  shape:
+    kind: shape
+    optional: true
+  dinov2-context:
+    kind: zones
+    backbone: vit_small_patch14_dinov2.lvd142m
+    view: {kind: lesion, size: 196, margin: 1.3, square: true, context: 3.5, whole_size: 336}
+    optional: true
+  dinov2-lesion:
+    kind: zones
+    backbone: vit_small_patch14_dinov2.lvd142m
+    view: {kind: lesion, size: 168, margin: 1.6, square: true, intensity: view, whole_size: 224}
+    optional: true
+  convnext-tight:
+    kind: zones
+    backbone: convnext_tiny.fb_in22k_ft_in1k
+    view: {kind: lesion, size: 160, margin: 1.3, whole_size: 224}
+    optional: true
+  dinov2-outline:
+    kind: frozen
+    backbone: vit_small_patch14_dinov2.lvd142m
+    view: {kind: lesion, size: 168, margin: 1.3, mask_channel: true}
+    optional: true
+  efficientnetv2-turned:
+    kind: zones
+    backbone: tf_efficientnetv2_s.in21k
+    layers: [4]
+    orientations: 8
+    view: {kind: lesion, size: 160, margin: 1.6, square: true}
+    optional: true
   efficientnet-outline:
     kind: finetune
     backbone: efficientnet_b0.ra_in1k
     view: {kind: lesion, size: 128, margin: 1.3, mask_channel: true}
     tuned_stages: 2
     epochs: 10
-  efficientnet-wide:
+    optional: true
+  efficientnet-tight:
     kind: finetune
     backbone: efficientnet_b0.ra_in1k
-    view: {kind: lesion, size: 128, margin: 2.2, square: true}
-    tuned_stages: 1
+    view: {kind: lesion, size: 128, margin: 1.3}
+    tuned_stages: 2
     epochs: 10
     optional: true
-  dinov2-outline:
-    kind: frozen
-    backbone: vit_small_patch14_dinov2.lvd142m
-    view: {kind: lesion, size: 168, margin: 1.3, mask_channel: true}
-  convnext-tight:
-    kind: frozen
-    backbone: convnext_tiny.fb_in22k_ft_in1k
-    view: {kind: lesion, size: 160, margin: 1.3}
-    optional: true
-  shape:
-    kind: shape

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lesionboard.errors import ModelError
-from lesionboard.runtime import atomic
+from lesionboard.files import atomic
 
 NAME = re.compile(r"[0-9a-f]{32}\.(?:onnx|safetensors)")
 

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from lesionboard.portable.convert import to_step, with_all_classes
 from lesionboard.portable.folds import deal_folds
 from lesionboard.portable.operations import log
+from lesionboard.portable.ridge import CalibratedRidge
 from lesionboard.portable.step import Step, chain, join
 
 INNER_FOLDS = 3
@@ -91,6 +92,7 @@ def _create(name: str, trees: int, seed: int, features: int) -> Any:
     hidden = 128 if features > 256 else 64
     return {
         "logistic": TunedLogistic(),
+        "ridge": CalibratedRidge(),
         "svm": Stack([svm]),
         "cubic_svm": Stack([OneVsRestClassifier(SVC(kernel="poly", degree=3, coef0=1))]),
         "forest": forest,
@@ -118,7 +120,9 @@ def fit_classifier(
 ) -> Step:
     """A step from features to the probabilities of all `classes`."""
     model = _create(name, trees, seed, x.shape[1])
-    by_patient = {"groups": groups} if isinstance(model, Stack | TunedLogistic) else {}
+    by_patient = (
+        {"groups": groups} if isinstance(model, Stack | TunedLogistic | CalibratedRidge) else {}
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(x, y, **by_patient)
     return with_all_classes(to_step(model), model.classes_, classes)

@@ -21,7 +21,7 @@ from lesionboard.evaluation.metrics import choose_positive
 from lesionboard.networks.engine import Engine, native_precision
 from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.step import Step
-from lesionboard.runtime import in_threads
+from lesionboard.runtime import in_threads, thinned
 from lesionboard.study.outputs import Chosen, Study
 
 NOVELTY_CASES = 3000
@@ -64,9 +64,7 @@ def run(root: Path) -> None:
     )
     write_bundle(study.bundle, manifest, [study.work.blobs])
     if native_precision() == "bfloat16":
-        scans = [
-            study.work.scans.load(case) for case in cases[:: -(-len(cases) // PRECISION_CASES)]
-        ]
+        scans = [study.work.scans.load(case) for case in thinned(cases, PRECISION_CASES)]
         precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
         write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
 

@@ -87,7 +87,7 @@ def _best_member(
     else:
         predictor, engine = (
             study.trained.members[name].predictor,
-            Engine(study.work.blobs, model.engine.precision),
+            Engine(study.work.blobs, model.engine.precision).for_many(len(cases)),
         )
         load = study.work.scans.load
         raw = list(

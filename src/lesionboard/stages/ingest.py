@@ -29,7 +29,7 @@ def run(root: Path) -> None:
     say(f"Read {len(cases)} cases, of which {found.decoded} had to be decoded.")
     if data.tissue:
         patches = [e for case in cases for e in patch_entries(case, scans.load(case), data.tissue)]
-        cases = ingest(patches, scans).cases
+        cases = ingest(patches, scans, index_name="patches.json").cases
         say(f"Cut {len(cases)} patches of tumour and parenchyma from them.")
     internal = [case for case in cases if case.dataset not in data.external]
     study.write(

@@ -1,18 +1,17 @@
 """Writes down what will be trained."""
 
-import shutil
+from functools import partial
 from pathlib import Path
 
 from lesionboard.console import say
 from lesionboard.data.case import covers
+from lesionboard.data.profile import profile_of
 from lesionboard.evaluation.cohorts import unscorable
 from lesionboard.evaluation.metrics import choose_positive
 from lesionboard.members.description import describe
-from lesionboard.runtime import cores
+from lesionboard.study.budget import estimated_minutes, fit_budget, this_machine
 from lesionboard.study.outputs import Study
-from lesionboard.study.plan import Plan, adapt, fit_budget, usable_region
-
-GPU_CORES = 20  # a guess at what one card is worth
+from lesionboard.study.plan import Plan, adapt, usable_region
 
 
 def run(root: Path) -> None:
@@ -39,20 +38,24 @@ def run(root: Path) -> None:
         unscorable(external, classes, regions, f"the external set {name}")
 
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
-    job.members = adapt(params.members, regions, notes)
-    speed = GPU_CORES if shutil.which("nvidia-smi") else cores()
-    minutes = fit_budget(job, refit, params.budget_minutes, speed, notes)
+    profile, machine = profile_of(job.cases, regions, study.work.scans.load), this_machine()
+    scored = sum(map(len, study.held_out().values()))
+    estimate = partial(estimated_minutes, job, refit, scored, machine)
+    members = fit_budget(
+        adapt(params.members, profile, notes), estimate, params.budget_minutes, notes
+    )
     plan = Plan(
         classes=classes,
         regions=regions,
         cases=kept,
-        members=dict(job.members),
+        members=members,
         refit=refit,
         seed=params.seed,
-        minutes=round(minutes, 1),
+        minutes=round(estimate(members), 1),
         notes=notes,
     )
     study.write("plan.json", plan)
+    say(f"Training on {profile}; on {machine}.")
     say(f"Plan, for about {plan.minutes:g} minutes if nothing is trained yet:")
     for line in [*(f"{name}: {describe(member)}" for name, member in plan.members.items()), *notes]:
         say(f"  {line}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from lesionboard.console import say
 from lesionboard.data.splits import LEFT_OUT, TEST, Ledger, leaking, split_cases
-from lesionboard.runtime import atomic
+from lesionboard.files import atomic
 from lesionboard.study.outputs import Audited, Placed, Study
 from lesionboard.study.plan import check_enough
 

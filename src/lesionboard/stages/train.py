@@ -1,6 +1,7 @@
 """Trains whatever the plan needs and earlier runs have not left behind."""
 
 import json
+import shutil
 from pathlib import Path
 from statistics import mean
 
@@ -10,19 +11,21 @@ from lesionboard.console import progress, say
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.predictions import write_predictions
 from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.files import sweep_partial
+from lesionboard.members.cluster import cluster
 from lesionboard.members.diagnostics import attention_task, texture_task
-from lesionboard.members.executor import default_workers, run_tasks
+from lesionboard.members.executor import run_tasks
 from lesionboard.members.network import prepare_network
-from lesionboard.members.tasks import with_needs
+from lesionboard.members.processes import processes
+from lesionboard.members.tasks import Task, with_needs
 from lesionboard.members.trained import Schedule
-from lesionboard.runtime import sweep_partial
 from lesionboard.study.outputs import Study, TrainedMembers
 
 
 def run(root: Path) -> None:
     study = Study(root)
     plan = study.plan
-    sweep_partial(study.work.trained, study.work.cache)
+    sweep_partial(study.work.trained, study.work.cache / "tasks")
     job = study.job(plan.cases, plan.classes, plan.seed)
     job.members = plan.members
     schedules = {
@@ -34,13 +37,10 @@ def run(root: Path) -> None:
     texture = texture_task(job)
     goals = [task for schedule in schedules.values() for task in schedule.tasks]
     goals += [*attention.values(), *filter(None, [texture])]
-    # Weights that cannot be had are named before any training starts.
-    first = [task for task in with_needs(goals, skip_done=True) if task.function is prepare_network]
     fresh = [
         name for name, s in schedules.items() if not all(task.folder.exists() for task in s.tasks)
     ]
-    with progress("Training") as update:
-        run_tasks(goals, study.work, study.params.workers or default_workers(), update, first)
+    _execute(study, goals)
     say(f"Trained {len(fresh)} of {len(schedules)} members{': ' * bool(fresh)}{', '.join(fresh)}.")
 
     members, out_of_fold = {}, []
@@ -63,3 +63,16 @@ def run(root: Path) -> None:
         cohort_of(job.cases, plan.classes, None),
         np.array(study.placed.places)[plan.cases],
     )
+
+
+def _execute(study: Study, goals: list[Task]) -> None:
+    work, params = study.work, study.params
+    # Weights are fetched first, so that a missing one is named early, and here, so that no other
+    # machine needs them.
+    exports = [t for t in with_needs(goals, skip_done=True) if t.function is prepare_network]
+    with processes(work, params.workers) as local, progress("Training") as update:
+        run_tasks(goals if params.executor == "local" else exports, local, update, exports)
+    if with_needs(goals, skip_done=True):
+        with cluster(work, params.workers) as ray, progress("Training on Ray") as update:
+            run_tasks(goals, ray, update)
+    shutil.rmtree(work.cache / "unfinished", ignore_errors=True)  # of plans since given up

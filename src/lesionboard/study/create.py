@@ -16,18 +16,17 @@ from lesionboard.data.listing import Reading, raise_fatal
 from lesionboard.data.public import resolve_data
 from lesionboard.data.readers import read_data
 from lesionboard.errors import LesionboardError, ParamsError, suggestion
+from lesionboard.presets import PRESETS, preset_names
 from lesionboard.study.params import assign, parse_yaml, validate, write_document
 from lesionboard.study.sync import sync
 
 TEMPLATES = Path(__file__).parent / "templates"
-PRESETS = Path(__file__).parent.parent / "pipelines"
 SIMULATED_PATIENTS = 100
 
 
 def study_document(name: str, preset: str) -> Any:
     """params.yaml, with the template's comments."""
-    known = [path.stem for path in PRESETS.glob("*.yaml")]
-    if preset not in known:
+    if preset not in (known := preset_names()):
         raise ParamsError(f"Unknown preset {preset!r}: {suggestion(preset, known)}")
     document = parse_yaml((TEMPLATES / "params.yaml").read_bytes(), "The template")
     document["name"] = name

@@ -15,17 +15,17 @@ from lesionboard.data.listing import Problem
 from lesionboard.data.splits import TEST
 from lesionboard.ensemble.records import Findings
 from lesionboard.errors import ModelError
+from lesionboard.files import atomic
 from lesionboard.members.job import Job
 from lesionboard.members.tasks import Workspace
 from lesionboard.members.trained import Trained
-from lesionboard.runtime import atomic, code_hash
 from lesionboard.spec import fingerprint
 from lesionboard.study.params import Params, read_params
 from lesionboard.study.plan import Plan
 from lesionboard.study.scaling import scaled
+from lesionboard.versioning import training_code
 
 T = TypeVar("T")
-TRAINING_CODE = ("data", "portable", "networks", "features", "explain", "members")
 
 
 @dataclass
@@ -133,9 +133,7 @@ class Study:
         groups, folds = (
             np.array(each)[indices] for each in (self.placed.groups, self.placed.places)
         )
-        return Job(
-            self.work, cases, labels, groups, folds, seed=seed, code=code_hash(*TRAINING_CODE)
-        )
+        return Job(self.work, cases, labels, groups, folds, seed=seed, code=training_code())
 
 
 def data_hash(cases: list[Case]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from lesionboard.data.table import write_table
 from lesionboard.ensemble.findings import assess, findings_of
@@ -19,6 +20,7 @@ from lesionboard.evaluation.summary import score
 from lesionboard.report.page import Context, write_report
 from lesionboard.runtime import Progress, quietly
 from lesionboard.spec import fingerprint
+from lesionboard.tracking.location import REGISTER_LOCK
 from lesionboard.tracking.runs import RunLog
 from lesionboard.tracking.store import Store, clear_errors
 
@@ -89,8 +91,9 @@ def combine(
     (out / "findings.json").write_text(findings.model_dump_json(), encoding="utf-8")
     (out / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1))
     write_report(out, findings, Context(title=path.stem, notes=notes))
-    with clear_errors():
+    with clear_errors(), FileLock(out / REGISTER_LOCK):
         log = RunLog(Store(out), "lesionboard-ensemble", fingerprint(findings), {})
+        log.clear_cut_short()
         if not log.existing():
             with log.parent(findings, {"ensemble": settings.model_dump(mode="json")}, {}):
                 pass

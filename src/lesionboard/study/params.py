@@ -13,9 +13,9 @@ from lesionboard.data.splits import Splitting
 from lesionboard.data.tissue import TissueTask
 from lesionboard.ensemble.settings import Ensembling, Trust
 from lesionboard.errors import ParamsError, suggestion
+from lesionboard.files import atomic
 from lesionboard.members.base import Member
 from lesionboard.members.kinds import KINDS, create_member
-from lesionboard.runtime import atomic
 from lesionboard.spec import Spec, explained
 
 FILE_NAME = "params.yaml"
@@ -55,6 +55,7 @@ class Params(Spec):
     budget_minutes: float | None = Field(None, gt=0)
     final_model: Literal["refit", "folds"] = "folds"
     weights_dir: str | None = None
+    executor: Literal["local", "ray"] = "local"
     workers: int | None = Field(None, ge=1, le=256)
     log_report: bool = False
     trust: Trust = Trust()

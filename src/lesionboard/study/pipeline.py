@@ -1,17 +1,22 @@
 """`lesionboard run`: sync the data, then `dvc repro`."""
 
+import json
 import logging
 import os
 import sysconfig
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import chdir
 from pathlib import Path
 
+from dvc.dvcfile import Lockfile
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from filelock import FileLock, Timeout
 
 from lesionboard.errors import ERROR_FILE, LesionboardError
+from lesionboard.files import sweep_partial
+from lesionboard.runtime import environment
 from lesionboard.study.params import assign, read_document, validate, write_document
 from lesionboard.study.sync import sync
 
@@ -24,37 +29,48 @@ def run_pipeline(study: Path, settings: Sequence[str], say: Callable[[str], None
     (study / ".cache").mkdir(exist_ok=True)
     try:
         with FileLock(study / ".cache" / "run.lock", timeout=0):
+            sweep_partial(study, study / "outputs", deep=False)
             if settings:
                 write_document(study, document)
             for line in sync(study, params.data):
                 say(line)
-            _reproduce(study)
+            _reproduce(study, say)
     except Timeout as error:
         raise LesionboardError(f"Another run is using {study}: wait for it to finish") from error
 
 
-@contextmanager
-def _environment(**values: str) -> Iterator[None]:
-    before = os.environ.copy()
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-def _reproduce(study: Path) -> None:
-    error_file = study / ".cache" / "error.txt"
-    error_file.unlink(missing_ok=True)
+def _reproduce(study: Path, say: Callable[[str], None]) -> None:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     # Stages must find this installation's command, even if its environment is not activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    # The error is passed outside the study, whose disk may be the trouble.
+    with tempfile.TemporaryDirectory() as scratch, chdir(study):
+        error_file = Path(scratch, "error.txt")
+        try:
+            with environment(PATH=path, **{ERROR_FILE: str(error_file)}), Repo() as repo:
+                _clear_cut_records(repo, say)
+                repo.reproduce()
+        except DvcException as error:
+            if error_file.exists():
+                raise LesionboardError(error_file.read_text(encoding="utf-8")) from error
+            if isinstance(error.__cause__, OSError):
+                raise error.__cause__ from None
+            cause = " ".join(f"{error} {error.__cause__ or ''}".split())
+            raise LesionboardError(f"DVC stopped: {cause}") from error
+
+
+def _clear_cut_records(repo: Repo, say: Callable[[str], None]) -> None:
+    """DVC rewrites two files in place, so a kill or a full disk can leave half of either."""
+    claims, lock = Path(repo.tmp_dir, "rwlock"), Path("dvc.lock")
     try:
-        with _environment(PATH=path, **{ERROR_FILE: str(error_file)}), chdir(study), Repo() as repo:
-            repo.reproduce()
-    except DvcException as error:
-        if error_file.exists():
-            raise LesionboardError(error_file.read_text(encoding="utf-8")) from error
-        cause = " ".join(f"{error} {error.__cause__ or ''}".split())
-        raise LesionboardError(f"DVC stopped: {cause}") from error
+        if claims.exists():
+            json.loads(claims.read_bytes())
+    except ValueError:
+        claims.unlink()
+    try:
+        Lockfile(repo, str(lock.resolve())).load()
+    except DvcException:
+        if b"<<<<<<<" in lock.read_bytes():  # a merge conflict is for its author to settle
+            raise
+        lock.replace(".cache/damaged-dvc.lock")
+        say("dvc.lock was cut short, so every stage runs again. Trained members are kept.")

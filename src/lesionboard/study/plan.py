@@ -5,18 +5,14 @@ from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
 from lesionboard.data.case import REGIONS, Case, Region, covers
+from lesionboard.data.profile import Profile
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.members.base import Member
-from lesionboard.members.job import Job
-from lesionboard.members.tasks import with_needs
-from lesionboard.members.trained import Schedule
 from lesionboard.spec import Spec, fingerprint
 from lesionboard.study.params import Members
 
 STRAY_SHARE = 0.02  # of a class may lack a region, and be left out, before regions are given up
 FEWEST_PATIENTS = 3
-OTHER_STAGES_SECONDS = 60
-OTHER_STAGES_SECONDS_A_CASE = 0.04
 
 
 class Plan(Spec):
@@ -66,17 +62,17 @@ def check_enough(
             )
 
 
-def adapt(members: dict[str, Member], offered: Region, notes: list[str]) -> dict[str, Member]:
-    """Each member as it can work with the regions."""
+def adapt(members: dict[str, Member], profile: Profile, notes: list[str]) -> dict[str, Member]:
+    """Each member as it can work with the data."""
     adapted: dict[str, Member] = {}
     used = {name for member in members.values() for name in member.uses}
     for name in TopologicalSorter({name: m.uses for name, m in members.items()}).static_order():
-        member = members[name].adapted(offered)
+        member = members[name].adapted(profile.region)
         if member is None or not adapted.keys() >= set(member.uses):
             notes.append(f"{name} is left out, as it needs masks.")
             continue
         adapted[name] = members[name]
-        _replace(adapted, name, member, used, notes)
+        replace_member(adapted, name, member.sized(profile), used, notes)
     if not adapted:
         raise ParamsError(
             "Every member needs masks, which the data lacks: add masks or other members"
@@ -84,7 +80,7 @@ def adapt(members: dict[str, Member], offered: Region, notes: list[str]) -> dict
     return {name: adapted[name] for name in members if name in adapted}
 
 
-def _replace(
+def replace_member(
     members: dict[str, Member], name: str, changed: Member, used: set[str], notes: list[str]
 ) -> None:
     """Put in the changed member, or drop it if the change makes it repeat another."""
@@ -102,38 +98,3 @@ def _replace(
 
 def _essence(member: Member) -> str:
     return fingerprint(member.model_dump(exclude={"optional"}))
-
-
-def fit_budget(
-    job: Job, refit: bool, minutes: float | None, speed: float, notes: list[str]
-) -> float:
-    """Cut `job.members` down, costliest first, until they fit. Returns the estimated minutes.
-
-    `speed` is how many reference cores the machine is worth.
-    """
-    members = dict(job.members)
-    while True:
-        job.members = members
-        tasks = {
-            n: with_needs(Schedule.of(m, job, refit).tasks, skip_done=False)
-            for n, m in members.items()
-        }
-        work = sum({task.key: task.seconds for own in tasks.values() for task in own}.values())
-        estimate = (
-            work / speed + OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * len(job.cases)
-        ) / 60
-        if minutes is None or estimate <= minutes:
-            return estimate
-        costliest = sorted(members, key=lambda name: -sum(task.seconds for task in tasks[name]))
-        used = {name for member in members.values() for name in member.uses}
-        spare = [name for name in costliest if members[name].optional and name not in used]
-        if name := next((name for name in costliest if members[name].cheaper()), None):
-            _replace(members, name, members[name].cheaper() or members[name], used, notes)
-        elif spare and len(members) > 1:
-            del members[spare[0]]
-            notes.append(f"{spare[0]} is left out, to keep to the budget.")
-        else:
-            notes.append(
-                f"Even the smallest plan needs more than the budget of {minutes:g} minutes."
-            )
-            return estimate

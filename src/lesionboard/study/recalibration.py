@@ -82,8 +82,8 @@ def recalibrate(
         )
         with single_run(registry.store, registry.name, "recalibration", tags, metrics) as run:
             log_model(registry.store, run, bundle)
-            version = registry.add(
-                run, card, tags | summary_tags({}, float(base.tags.get("latency_ms", 0)))
-            )
+    version = registry.add(
+        run, card, tags | summary_tags({}, float(base.tags.get("latency_ms", 0)))
+    )
     registry.offer(version)
     return version

@@ -16,8 +16,9 @@ from lesionboard.spec import fingerprint
 from lesionboard.study.card import model_card
 from lesionboard.study.create import git
 from lesionboard.study.outputs import Study, data_hash
+from lesionboard.tracking.location import REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
-from lesionboard.tracking.registry import Registry
+from lesionboard.tracking.registry import UNOFFERED_TAG, Registry
 from lesionboard.tracking.runs import MemberLog, RunLog
 from lesionboard.tracking.store import Store, clear_errors
 
@@ -45,36 +46,31 @@ def register(study: Study) -> str:
         bool(git(study.root, "status", "--porcelain", "params.yaml", "data.dvc"))
     )
 
-    with clear_errors(), FileLock(study.home / "mlflow.db.register.lock"):
+    with clear_errors(), FileLock(study.home / REGISTER_LOCK):
         store = Store(study.home)
         registry, log = Registry(store, name), RunLog(store, name, result, tags)
+        log.clear_cut_short()
         versions = registry.versions()
-        version = next(
-            (v.version for v in versions if v.tags.get("bundle") == identity["bundle"]), None
-        )
-        scored = 1 + sum(v.tags.get("test_hash") == identity["test_hash"] for v in versions)
-
-        def add(run: str) -> str:
+        version = next((v for v in versions if v.tags.get("bundle") == identity["bundle"]), None)
+        # A version comes after its run has finished, so it never points at half of one.
+        run = log.existing()
+        fresh = run is None
+        if run is None:
+            with log.parent(findings, params, _member_logs(study)) as run:
+                if study.params.log_report:
+                    store.client.log_artifacts(run, str(study.report.parent), "report")
+        if version is None:
             log_model(store, run, study.bundle)
+            scored = 1 + sum(v.tags.get("test_hash") == identity["test_hash"] for v in versions)
             scores = {part: assessment.summary for part, assessment in findings.assessments.items()}
             notes = [f"Data hash: {identity['data_hash']}"]
             notes += [f"Versions scored on this test set, up to this one: {scored}"] * bool(tested)
             card = model_card(read_manifest(study.bundle), scores, notes)
-            return registry.add(
-                run, card, identity | summary_tags(findings.metrics(), findings.latency_ms)
-            )
-
-        if run := log.existing():
-            version = version or add(run)
-            if not registry.aliases():
-                registry.offer(version)
-            return version
-        with log.parent(findings, params, _member_logs(study)) as run:
-            version = version or add(run)
-            if study.params.log_report:
-                store.client.log_artifacts(run, str(study.report.parent), "report")
-            registry.offer(version)
-        return version
+            summary = summary_tags(findings.metrics(), findings.latency_ms)
+            version = registry.get(registry.add(run, card, identity | summary))
+        if fresh or UNOFFERED_TAG in version.tags or not registry.aliases():
+            registry.offer(version.version)
+        return version.version
 
 
 def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, str]:

@@ -4,6 +4,7 @@ from itertools import cycle
 from typing import Any
 
 from lesionboard.members.network import NetworkMember
+from lesionboard.members.zones import Zones
 from lesionboard.study.params import Params, merged
 
 BUDGET_MINUTES = 13
@@ -36,6 +37,7 @@ def scaled(params: Params) -> Params:
                 stand_ins[member.backbone] = next(rota) if member.pretrained else LIGHT_NETWORKS[1]
             # Its own seed keeps it apart from others with the same stand-in.
             changes = {"backbone": stand_ins[member.backbone], "seed": member.seed + position}
+            changes |= {"layers": None} if isinstance(member, Zones) else {}
             names[name] = f"{name}-as-{changes['backbone'].partition('.')[0]}"
         if getattr(member, "optimizer", None) == "sgd":  # the papers' rates need their many epochs
             changes |= {"optimizer": "adamw", "learning_rate": 1e-3, "schedule": "one_cycle"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lesionboard.data.readers import read_data
 from lesionboard.errors import DataError
-from lesionboard.runtime import atomic
+from lesionboard.files import atomic, sweep_partial
 from lesionboard.study.params import Data
 
 
@@ -64,6 +64,7 @@ def _sync_set(source: Path, copy: Path, record: Path, data: Data) -> Counter[str
             (copy / place).unlink(missing_ok=True)
             changes["removed"] += 1
     if after != before:
+        sweep_partial(copy)
         with atomic(record) as scratch:
             scratch.write_text(json.dumps(after))
     return changes

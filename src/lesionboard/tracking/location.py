@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 DATABASE = "mlflow.db"
+REGISTER_LOCK = f"{DATABASE}.register.lock"
 ARTIFACTS = "mlruns"
 
 

@@ -15,10 +15,13 @@ from mlflow.exceptions import MlflowException
 from lesionboard.bundle.model import Model
 from lesionboard.errors import ModelError
 from lesionboard.tracking.packaging import BUNDLE_IN_MODEL
-from lesionboard.tracking.store import Store
+from lesionboard.tracking.store import Store, every_page
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 REIGNS_TAG = "lesionboard.champions"
+UNOFFERED_TAG = "lesionboard.unoffered"  # until it has had its alias, in case that is cut short
+# PostgreSQL holds 5,000 characters of a description, and of a registered model's tag.
+MAX_DESCRIPTION = 5000
 REIGNS_KEPT = 500
 
 
@@ -51,9 +54,7 @@ class Registry:
     def versions(self) -> list[Version]:
         """Oldest first."""
         search = partial(self.client.search_model_versions, f"name = '{self.name}'")
-        aliases, found = self.aliases(), list(page := search())
-        while page.token:
-            found += (page := search(page_token=page.token))
+        aliases, found = self.aliases(), every_page(search)
         return [_version(each, aliases) for each in sorted(found, key=lambda v: int(v.version))]
 
     def get(self, reference: str) -> Version:
@@ -100,7 +101,11 @@ class Registry:
         source = f"{self.client.get_run(run).info.artifact_uri}/model"
         return str(
             self.client.create_model_version(
-                self.name, source, run, dict(tags), description=card
+                self.name,
+                source,
+                run,
+                {**tags, UNOFFERED_TAG: "true"},
+                description=card[:MAX_DESCRIPTION],
             ).version
         )
 
@@ -112,6 +117,7 @@ class Registry:
         elif champion != version:
             self._write_reigns(self._reigns())
             self.client.set_registered_model_alias(self.name, CHALLENGER, version)
+        self.client.delete_model_version_tag(self.name, version, UNOFFERED_TAG)
 
     def crown(self, version: str, reason: str | None = None) -> None:
         reigns = self._reigns()

@@ -5,15 +5,17 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from mlflow.entities import Metric, Param
 
 from lesionboard.ensemble.records import EnsembleRecord, Findings, Record
-from lesionboard.tracking.store import Store
+from lesionboard.tracking.store import Store, every_page
 
 RESULT_TAG = "lesionboard.result"
 COMPLETE_TAG = "lesionboard.complete"
+WRITER_TAG = "lesionboard.writer"
 MAX_PARAM_LENGTH = 6000
 
 
@@ -54,7 +56,10 @@ class RunLog:
     """The runs of one result, which `result` identifies."""
 
     def __init__(self, store: Store, experiment: str, result: str, tags: Mapping[str, str]) -> None:
-        self.client, self.tags = store.client, {**tags, RESULT_TAG: result}
+        self.client, self.tags = (
+            store.client,
+            {**tags, RESULT_TAG: result, WRITER_TAG: store.writer},
+        )
         # Under `mlflow run`, the parent exists already.
         self.adopted = os.environ.get("MLFLOW_RUN_ID")
         self.experiment = (
@@ -64,10 +69,23 @@ class RunLog:
         )
 
     def _search(self, condition: str) -> list[Any]:
-        return list(self.client.search_runs([self.experiment], condition, max_results=5000))
+        return every_page(partial(self.client.search_runs, [self.experiment], condition))
+
+    def clear_cut_short(self) -> None:
+        """Remove what a killed attempt from this folder left. Call it under the folder's lock."""
+        own = f"tags.`{WRITER_TAG}` = '{self.tags[WRITER_TAG]}' and tags.kind = 'pipeline'"
+        for status in ("RUNNING", "FAILED"):
+            for parent in self._search(f"{own} and status = '{status}'"):
+                children = self._search(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
+                # The parent goes last, so that this too can be cut short.
+                for run in [*children, parent]:
+                    self.client.set_terminated(run.info.run_id, "FAILED")
+                    self.client.delete_run(run.info.run_id)
 
     def existing(self) -> str | None:
-        runs = self._search(f"tags.`{COMPLETE_TAG}` = '{self.tags[RESULT_TAG]}'")
+        runs = self._search(
+            f"tags.`{COMPLETE_TAG}` = '{self.tags[RESULT_TAG]}' and status = 'FINISHED'"
+        )
         return runs[0].info.run_id if runs and not self.adopted else None
 
     @contextmanager
@@ -79,10 +97,6 @@ class RunLog:
         if self.adopted:
             for key, value in (self.tags | {"kind": "pipeline"}).items():
                 self.client.set_tag(self.adopted, key, value)
-        else:  # any runs of this result are left from an attempt that was cut short
-            for leftover in self._search(f"tags.`{RESULT_TAG}` = '{result}'"):
-                self.client.set_terminated(leftover.info.run_id, "KILLED")
-                self.client.delete_run(leftover.info.run_id)
         run = self.adopted or self.create(f"{findings.chosen} {result[:6]}", "pipeline", None)
         with self.open_run(run):
             metrics = findings.metrics() | {"cost_ms": findings.winner.cost_ms}
@@ -90,7 +104,7 @@ class RunLog:
             self._log_members(run, findings, members)
             self._log_ensembles(run, findings)
             yield run
-        self.client.set_tag(run, COMPLETE_TAG, result)
+            self.client.set_tag(run, COMPLETE_TAG, result)
 
     @contextmanager
     def open_run(self, run: str) -> Iterator[str]:

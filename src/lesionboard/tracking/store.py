@@ -2,17 +2,23 @@
 
 import logging
 import os
+import socket
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from lesionboard.errors import ModelError
+from lesionboard.files import atomic
+from lesionboard.runtime import environment
+from lesionboard.spec import fingerprint
 from lesionboard.tracking.location import ARTIFACTS, DATABASE, server_uri
 
 # The columns in which MLflow keeps absolute locations.
@@ -35,11 +41,18 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 def clear_errors() -> Iterator[None]:
     try:
         yield
-    except MlflowException as error:
-        cause = " ".join(error.message.split())[:200]
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+        cause = " ".join(str(error).split())[:200]
         raise ModelError(
-            f"MLflow failed ({cause}): check the server in MLFLOW_TRACKING_URI"
+            f"MLflow failed ({cause}): check the disk's free space, and any server in MLFLOW_TRACKING_URI"
         ) from error
+
+
+def every_page(search: Callable[..., Any]) -> list[Any]:
+    found = list(page := search())
+    while page.token:
+        found += (page := search(page_token=page.token))
+    return found
 
 
 class Store:
@@ -53,8 +66,18 @@ class Store:
             return
         # Processes that create one database together crash in its migrations.
         with FileLock(self.folder / f"{DATABASE}.lock"):
+            if not (self.folder / DATABASE).exists():
+                # Migrations that are cut short leave a database that MLflow can never open.
+                unpooled = environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool")
+                with atomic(self.folder / DATABASE) as scratch, unpooled:
+                    MlflowClient(f"sqlite:///{scratch}", f"sqlite:///{scratch}")
             self.client = MlflowClient(self.uri, self.uri)
             self._follow_move()
+
+    @property
+    def writer(self) -> str:
+        """Tells this folder's runs from those of others who share the store."""
+        return "local" if self.is_local else fingerprint(socket.gethostname(), str(self.folder))
 
     def _follow_move(self) -> None:
         """Point stored locations at this folder, if the study was moved or copied here."""

@@ -1,0 +1,76 @@
+"""A frozen backbone's middle layers, pooled over zones of the lesion, under a conventional head."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from lesionboard.data.case import REGIONS, Region
+from lesionboard.data.views import View
+from lesionboard.errors import ParamsError
+from lesionboard.features.zones import Orientations
+from lesionboard.members.features import Features, extracted, write_source
+from lesionboard.members.head import Head, HeadMember
+from lesionboard.members.job import Fold, Job
+from lesionboard.members.network import NetworkMember, read_network
+from lesionboard.members.tasks import Workspace
+from lesionboard.networks.costs import inference_ms
+
+MOST_CONVOLUTIONAL_STAGES = 6  # more than these are a transformer's blocks
+TRANSFORMER_DEPTHS = (5 / 12, 7 / 12)
+POOLING_MS = 1.5
+TYPICAL_WIDTH = 1500
+
+
+class Zones(NetworkMember, HeadMember):
+    head: Head = "ridge"
+    layers: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(None, min_length=1)
+    region: Region = "mask"
+    orientations: Orientations = 1
+
+    def _layers(self, job: Job) -> list[int]:
+        count = len(self.stages(job)) - 2  # less the stem and the pooling
+        if count < max(self.layers or [1]):
+            raise ParamsError(
+                f"Backbone {self.backbone!r} has {count} stages: lower `layers`, or use another"
+            )
+        if self.layers:
+            return sorted(set(self.layers))
+        if count > MOST_CONVOLUTIONAL_STAGES:
+            return [round(count * depth) for depth in TRANSFORMER_DEPTHS]
+        return sorted({max(1, count - 2), max(1, count - 1)})
+
+    def features(self, job: Job, fold: Fold) -> list[Features]:
+        layers = self._layers(job)
+        network = self.exported(job, None, [layer + 1 for layer in layers])
+        source = job.task(_with_zones, network, self.view, self.region, self._passes, seconds=0)
+        ms = POOLING_MS + inference_ms(self.stages(job)[: layers[-1] + 1]) * self._passes
+        return [
+            extracted(
+                job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs, accelerated=True
+            )
+        ]
+
+    @property
+    def _passes(self) -> int:
+        return max(self.orientations, 1 + self.flips)
+
+    def adapted(self, offered: Region) -> Self | None:
+        region = min(self.region, offered, key=REGIONS.index)
+        member = super().adapted(offered)
+        return member and member.model_copy(update={"region": region})
+
+    def cheaper(self) -> Self | None:
+        if self._passes > 1:
+            return self.model_copy(update={"orientations": self._passes // 2, "flips": False})
+        size = self.smaller_size()
+        return self.with_size(size) if size else None
+
+
+def _with_zones(
+    work: Workspace, out: Path, network: Path, view: View, region: Region, orientations: int
+) -> None:
+    source = read_network(network)
+    assert source.pooling is not None
+    pooling = source.pooling.model_copy(update={"region": region, "orientations": orientations})
+    write_source(work, out, source.model_copy(update={"view": view, "pooling": pooling}))

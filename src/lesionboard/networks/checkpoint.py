@@ -1,0 +1,43 @@
+"""A training loop's state after an epoch, from which it goes on exactly as it would have."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lesionboard.files import atomic
+
+
+@dataclass
+class Checkpoint:
+    path: Path
+    parts: list[Any]  # each has a `state_dict`
+    device: torch.device
+
+    @property
+    def _generator(self) -> Any:
+        return torch if self.device.type == "cpu" else torch.get_device_module(self.device)
+
+    def save(self, progress: dict[str, Any]) -> None:
+        state = {
+            "parts": [part.state_dict() for part in self.parts],
+            "random": self._generator.get_rng_state(),
+            "progress": progress,
+        }
+        with atomic(self.path) as scratch, scratch.open("wb") as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:
+                # torch reports a full disk as an internal error.
+                raise error.__context__ or error from None
+
+    def restore(self) -> dict[str, Any] | None:
+        """Load the parts, and return what was saved as the progress."""
+        if not self.path.exists():
+            return None
+        state = torch.load(self.path, "cpu", weights_only=True)
+        for part, saved in zip(self.parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
+        self._generator.set_rng_state(state["random"])
+        return state["progress"]

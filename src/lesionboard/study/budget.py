@@ -1,0 +1,107 @@
+"""Keeping a plan to its time budget. Estimates come from counted work, never from a clock."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lesionboard.members.base import Member
+from lesionboard.members.job import Job
+from lesionboard.members.tasks import with_needs
+from lesionboard.members.trained import Schedule
+from lesionboard.networks.engine import native_precision
+from lesionboard.runtime import cores
+from lesionboard.study.plan import replace_member
+
+# In AVX2 cores, which the costs were fitted on. The card's is a guess.
+GPU_SPEED = 20
+BFLOAT16_SPEED = 1.5
+OTHER_STAGES_SECONDS = 35
+OTHER_STAGES_SECONDS_A_CASE = 0.01
+WORTHWHILE_SAVING = 0.01  # of the estimate
+OPTIONAL_STEPS = 2  # an optional member that must shrink further is better left out
+
+Members = dict[str, Member]
+
+
+@dataclass(frozen=True)
+class Machine:
+    speed: float
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
+
+
+def this_machine() -> Machine:
+    if shutil.which("nvidia-smi"):
+        return Machine(GPU_SPEED, "a GPU")
+    precision = native_precision()
+    speed = cores() * (BFLOAT16_SPEED if precision == "bfloat16" else 1)
+    return Machine(speed, f"{cores()} core(s) in {precision}")
+
+
+def estimated_minutes(
+    job: Job, refit: bool, scored: int, machine: Machine, members: Members
+) -> float:
+    """Of a whole run, in which `scored` test and external cases also pass through the networks."""
+    job.members = members
+    goals = [task for member in members.values() for task in Schedule.of(member, job, refit).tasks]
+    tasks = with_needs(goals, skip_done=False)
+    per_case = sum(task.seconds for task in tasks if task.folder.is_relative_to(job.work.cache))
+    work = sum(task.seconds for task in tasks) + per_case * scored / len(job.cases)
+    rest = OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * (len(job.cases) + scored)
+    return (work / machine.speed + rest) / 60
+
+
+def fit_budget(
+    wanted: Members, estimate: Callable[[Members], float], minutes: float | None, notes: list[str]
+) -> Members:
+    """The members that must stay, cut down if need be, and then each optional one that still fits."""
+    if minutes is None or estimate(wanted) <= minutes:
+        return wanted
+    used = {name for member in wanted.values() for name in member.uses}
+    members = {n: m for n, m in wanted.items() if not m.optional or n in used}
+    members = members or dict([next(iter(wanted.items()))])
+    spare, left_out = [name for name in wanted if name not in members], []
+    while (now := estimate(members)) > minutes:
+        if not (name := _best_to_shrink(members, estimate, now)):
+            notes.append(
+                f"Even the smallest plan needs more than the budget of {minutes:g} minutes."
+            )
+            break
+        replace_member(members, name, members[name].cheaper() or members[name], used, notes)
+    for name in spare:
+        steps = _steps_down(wanted[name])[: 1 + OPTIONAL_STEPS]
+        usable = members.keys() >= set(wanted[name].uses)
+        fitting = (step for step in steps if usable and estimate(members | {name: step}) <= minutes)
+        if step := next(fitting, None):
+            members[name] = wanted[name]
+            replace_member(members, name, step, used, notes)
+        else:
+            left_out.append(name)
+    if left_out:
+        notes.append(f"Left out, to keep to the budget: {', '.join(left_out)}.")
+    return {name: members[name] for name in wanted if name in members}
+
+
+def _steps_down(member: Member) -> list[Member]:
+    steps = [member]
+    while step := steps[-1].cheaper():
+        steps.append(step)
+    return steps
+
+
+def _best_to_shrink(
+    members: Members, estimate: Callable[[Members], float], now: float
+) -> str | None:
+    """The member with the most to save. Those that share its work are counted as shrinking too."""
+    smallest = {name: _steps_down(member)[-1] for name, member in members.items()}
+    floor = estimate(smallest)
+    savings = {
+        name: estimate(smallest | {name: member}) - floor
+        for name, member in members.items()
+        if member != smallest[name]
+    }
+    if not savings or now - floor < WORTHWHILE_SAVING * now:
+        return None
+    return max(savings, key=savings.__getitem__)

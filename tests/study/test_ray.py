@@ -1,0 +1,133 @@
+"""`executor: ray`, on real clusters that listen on loopback only."""
+
+import ipaddress
+import os
+import signal
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from builders import cli, descendants, free_port, read_rows, runs_of, started, wait_until, watched
+
+import lesionboard
+from lesionboard.members.cluster import private_ray
+
+pytest.importorskip("ray")
+
+
+def exposed(processes):
+    """The addresses, other than loopback, that the processes listen on or are connected to."""
+    found = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            sockets = [s for s in process.net_connections("tcp") if s.status != "CLOSE"]
+            found |= {
+                end.ip.removeprefix("::ffff:") for s in sockets for end in (s.laddr, s.raddr) if end
+            }
+    return {address for address in found if not ipaddress.ip_address(address).is_loopback}
+
+
+def assert_same_result(folder, study):
+    ours, theirs = (read_rows(each / "outputs/predictions.csv") for each in (folder, study))
+    assert [float(row["p_benign"]) for row in ours] == pytest.approx(
+        [float(row["p_benign"]) for row in theirs], abs=1e-3
+    )
+    tasks = [
+        {path.name for path in (each / "outputs/trained/tasks").iterdir()}
+        for each in (folder, study)
+    ]
+    runs = [
+        sorted((r.data.tags["kind"], r.info.status) for r in runs_of(each))
+        for each in (folder, study)
+    ]
+    assert tasks[0] == tasks[1] and runs[0] == runs[1]
+    assert lesionboard.models(folder)[0].aliases == ["champion"]
+
+
+@pytest.fixture
+def two_nodes():
+    """Their processes, and the variables that reach them. Only the second has a (logical) GPU."""
+    # A short path, as Ray puts Unix sockets there.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ExitStack() as stack:
+        address, nodes = f"127.0.0.1:{free_port()}", []
+        variables = private_ray(Path(scratch))
+        head = [
+            "--head",
+            "--port",
+            address.split(":")[1],
+            "--include-dashboard=false",
+            "--temp-dir",
+            scratch,
+        ]
+        for options in (head, ["--address", address, "--num-gpus=1"]):
+            shared = "--block", "--num-cpus=1", f"--object-store-memory={2**27}"
+            nodes.append(
+                node := started(
+                    "ray",
+                    "start",
+                    *options,
+                    *shared,
+                    **variables,
+                    TMPDIR=scratch,
+                    PYTHONUNBUFFERED="1",
+                )
+            )
+            stack.callback(stop, node)
+            assert any("Ray runtime started" in line for line in node.stdout)
+        yield nodes, variables | {"RAY_ADDRESS": address}, Path(scratch)
+
+
+def stop(node):
+    for process in descendants(node):
+        with suppress(psutil.Error):
+            process.kill()
+    os.killpg(node.pid, signal.SIGKILL)
+    node.wait()
+
+
+def test_two_nodes_give_the_local_result_though_a_worker_is_killed(
+    two_nodes, new_study, study, tmp_path
+):
+    # The study's paths are relative, and the nodes run elsewhere, so they cannot read its disk.
+    (nodes, variables, scratch), folder = two_nodes, new_study(tmp_path / "study", executor="ray")
+    run = started("lesionboard", "run", folder, **variables)
+
+    def training():
+        assert run.poll() is None, run.stdout.read()
+        return [
+            p for p, line in descendants(nodes[1]).items() if line.startswith("ray::_run_trunk")
+        ]
+
+    wait_until(training)
+    training()[0].kill()
+    assert not exposed([*descendants(run), *descendants(nodes[0]), *descendants(nodes[1])])
+    printed = run.communicate()[0]
+    assert run.returncode == 0, printed
+    assert_same_result(folder, study)
+    assert not list(scratch.glob("lesionboard-task-*"))
+
+
+@pytest.mark.slow
+def test_without_an_address_it_starts_a_private_cluster(new_study, study, tmp_path):
+    folder = new_study(tmp_path / "study", executor="ray")
+    run, seen = started("lesionboard", "run", folder, **watched(tmp_path / "watch")), set()
+
+    def finished():
+        seen.update(exposed(descendants(run)))
+        return run.poll() is not None
+
+    wait_until(finished, 300)
+    assert run.returncode == 0, run.stdout.read()
+    sought = (tmp_path / "watch/connections").read_text().splitlines()
+    assert not seen and all("127.0.0.1" in line or "localhost" in line for line in sought), sought
+    assert_same_result(folder, study)
+
+
+def test_an_address_that_cannot_supply_the_data_is_named(copy):
+    settings = "--set", "executor=ray", "--set", "members.shape.head=svm"
+    assert (
+        "must be a node"
+        in cli("run", copy, *settings, ok=False, RAY_ADDRESS="ray://127.0.0.1:1").stderr
+    )

@@ -1,0 +1,40 @@
+"""What an earlier release stored opens whole. Each release's code comes from git."""
+
+import subprocess
+
+import pytest
+from builders import ROOT, cli, command, read_rows
+
+import lesionboard
+
+RELEASES = {"bundle format 1": "8150d81"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
+def test_a_released_study_predicts_the_same_and_runs_again(commit, study, source, tmp_path):
+    archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this clone lacks the release's commit")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+    old, release = tmp_path / "old", {"PYTHONPATH": str(tmp_path / "src")}
+    cli("init", old, "--data", source, **release)
+    lines = (study / "params.yaml").read_text().splitlines(keepends=True)
+    (old / "params.yaml").write_text(
+        "".join(line for line in lines if not line.startswith("executor"))
+    )
+    cli("run", old, **release)
+    cli("export", old, "--out", tmp_path / "bundle", **release)
+    cli("predict", old, source, "--out", tmp_path / "then.csv", **release)
+    ledger = (old / "outputs/ledger.csv").read_bytes()
+
+    then = [float(row["p_benign"]) for row in read_rows(tmp_path / "then.csv")]
+    for model in (old, tmp_path / "bundle"):
+        lesionboard.predict(model, source, tmp_path / "now.csv")
+        now = [float(row["p_benign"]) for row in read_rows(tmp_path / "now.csv")]
+        assert now == pytest.approx(then, abs=1e-3)
+    assert lesionboard.recalibrate(old, study.parent / "elsewhere") == "2"
+    command("dvc", "repro", cwd=old)
+    assert (old / "outputs/ledger.csv").read_bytes() == ledger
+    lesionboard.promote(old, force="an upgrade")
+    assert lesionboard.rollback(old) == "1"
