@@ -22,7 +22,7 @@ from lesionboard.members.tasks import Workspace
 from lesionboard.networks.engine import native_precision
 from lesionboard.runtime import cores, environment, quietly
 
-EPOCHS = 12
+EPOCHS = 10
 
 
 def plain_rate(cases, labels, backbone, size):

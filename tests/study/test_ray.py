@@ -1,20 +1,30 @@
 """`executor: ray`, on real clusters that listen on loopback only."""
 
 import ipaddress
-import os
-import signal
+import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from builders import cli, descendants, free_port, read_rows, runs_of, started, wait_until, watched
+from builders import cli, descendants, read_rows, runs_of, started, wait_until, watched
 
 import lesionboard
 from lesionboard.members.cluster import private_ray
 
 pytest.importorskip("ray")
+
+# `ray start` refuses to add a node on loopback. The GPU is only a label, which draws the networks.
+TWO_NODES = """
+import signal
+from ray.cluster_utils import Cluster
+cluster = Cluster()
+for cards in (0, 1):
+    cluster.add_node(num_cpus=1, num_gpus=cards, object_store_memory=2**27, include_dashboard=False)
+print(cluster.address, flush=True)
+signal.pause()
+"""
 
 
 def exposed(processes):
@@ -48,43 +58,22 @@ def assert_same_result(folder, study):
 
 @pytest.fixture
 def two_nodes():
-    """Their processes, and the variables that reach them. Only the second has a (logical) GPU."""
+    """Their process, the variables that reach them, and their folder for scratch files."""
     # A short path, as Ray puts Unix sockets there.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ExitStack() as stack:
-        address, nodes = f"127.0.0.1:{free_port()}", []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         variables = private_ray(Path(scratch))
-        head = [
-            "--head",
-            "--port",
-            address.split(":")[1],
-            "--include-dashboard=false",
-            "--temp-dir",
-            scratch,
-        ]
-        for options in (head, ["--address", address, "--num-gpus=1"]):
-            shared = "--block", "--num-cpus=1", f"--object-store-memory={2**27}"
-            nodes.append(
-                node := started(
-                    "ray",
-                    "start",
-                    *options,
-                    *shared,
-                    **variables,
-                    TMPDIR=scratch,
-                    PYTHONUNBUFFERED="1",
-                )
-            )
-            stack.callback(stop, node)
-            assert any("Ray runtime started" in line for line in node.stdout)
-        yield nodes, variables | {"RAY_ADDRESS": address}, Path(scratch)
-
-
-def stop(node):
-    for process in descendants(node):
-        with suppress(psutil.Error):
-            process.kill()
-    os.killpg(node.pid, signal.SIGKILL)
-    node.wait()
+        nodes = started(sys.executable, "-c", TWO_NODES, **variables, TMPDIR=scratch)
+        try:
+            printed = [""]
+            while not printed[-1].startswith("127.0.0.1:"):
+                printed.append(nodes.stdout.readline())
+                assert printed[-1], printed
+            yield nodes, variables | {"RAY_ADDRESS": printed[-1].strip()}, Path(scratch)
+        finally:
+            for process in [*descendants(nodes), nodes]:
+                with suppress(psutil.Error):
+                    process.kill()
+            nodes.wait()
 
 
 def test_two_nodes_give_the_local_result_though_a_worker_is_killed(
@@ -96,13 +85,11 @@ def test_two_nodes_give_the_local_result_though_a_worker_is_killed(
 
     def training():
         assert run.poll() is None, run.stdout.read()
-        return [
-            p for p, line in descendants(nodes[1]).items() if line.startswith("ray::_run_trunk")
-        ]
+        return [p for p, line in descendants(nodes).items() if line.startswith("ray::_run_trunk")]
 
     wait_until(training)
     training()[0].kill()
-    assert not exposed([*descendants(run), *descendants(nodes[0]), *descendants(nodes[1])])
+    assert not exposed([*descendants(run), *descendants(nodes)])
     printed = run.communicate()[0]
     assert run.returncode == 0, printed
     assert_same_result(folder, study)

@@ -1,5 +1,5 @@
-# The members in order of worth. The plan fits their views to the data, and takes each optional one
-# that the budget still allows.
+# The plan fits each view to the data, and takes each optional member, in this order, that the budget
+# still allows.
 budget_minutes: 10
 ensemble:
   combiners: [soft, weighted]
@@ -45,6 +45,11 @@ members:
     layers: [4]
     orientations: 8
     view: {kind: lesion, size: 160, margin: 1.6, square: true}
+    optional: true
+  efficientnetv2-whole:
+    kind: zones
+    backbone: tf_efficientnetv2_s.in21k
+    view: {kind: whole, size: 192, whole_size: 384}
     optional: true
   efficientnet-outline:
     kind: finetune
