@@ -58,7 +58,9 @@ def compare(options, root):
         found = as_array(predict_all(Model(study.bundle), held, study.work.scans.load))
         print(f"Lesionboard: {score(labels, found)} on {len(held)} cases, {ours:.0f} s", flush=True)
         metrics = json.loads(Path("metrics.json").read_text())
-        print(f"  out of fold, AUC {metrics['oof_auc']:.3f} and accuracy {metrics['oof_accuracy']:.3f}")
+        print(
+            f"  out of fold, AUC {metrics['oof_auc']:.3f} and accuracy {metrics['oof_accuracy']:.3f}"
+        )
         print(*(f"  {describe(member)}" for member in study.plan.members.values()), sep="\n")
         cases, folds = study.training_cases, np.array(study.placed.places)[study.plan.cases]
         write_crops(study, [cases[i] for i in np.flatnonzero(folds > 0)], root / "train.csv")

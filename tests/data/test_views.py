@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from lesionboard.data.case import Box, Scan
 from lesionboard.data.film import remove_film_labels
+from lesionboard.data.profile import Profile
 from lesionboard.data.views import View
 from lesionboard.errors import DataError
 
@@ -54,3 +55,13 @@ def test_film_labels_go_and_the_breast_stays():
     film = breast.copy()
     film[20:60, 300:380] = 255
     assert np.array_equal(remove_film_labels(Scan(film)).pixels, breast)
+
+
+def test_auto_removal_keeps_a_second_body_and_spares_crops_and_thumbnails():
+    pixels = np.zeros((400, 400), np.uint8)
+    pixels[100:, :150] = pixels[200:, 280:] = pixels[20:50, 200:260] = 200
+    view = View(kind="whole", size=400, remove_labels="auto")
+    (seen,) = view.sized(Profile(9, 2, "none", 400, None)).render(Scan(pixels))
+    assert (seen[300, 50, 0], seen[300, 350, 0], seen[35, 230, 0]) == (255, 255, 0)
+    assert not view.sized(Profile(9, 2, "none", 28, None)).remove_labels
+    assert not View(remove_labels="auto").sized(Profile(9, 2, "box", 400, 0.1)).remove_labels

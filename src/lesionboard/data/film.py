@@ -11,8 +11,8 @@ WORKING_SIZE = 256
 TISSUE = 0.06  # of the image's range
 
 
-def remove_film_labels(scan: Scan) -> Scan:
-    """Black out everything but the largest bright body and the lesion."""
+def remove_film_labels(scan: Scan, least: float = 1) -> Scan:
+    """Black out all but the lesion and the bright bodies of at `least` this share of the largest."""
     height, width = scan.pixels.shape[:2]
     small = cv2.resize(scan.to_unit(scan.pixels), (WORKING_SIZE,) * 2, interpolation=cv2.INTER_AREA)
     bright = ((small.max(axis=2) if small.ndim == 3 else small) > TISSUE).astype(np.uint8)
@@ -22,7 +22,10 @@ def remove_film_labels(scan: Scan) -> Scan:
     outlines, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return scan
-    body = cv2.fillPoly(np.zeros_like(bright), [max(outlines, key=cv2.contourArea)], 1)
+    bodies = [max(outlines, key=cv2.contourArea)]
+    if least < 1:
+        bodies = [o for o in outlines if cv2.contourArea(o) >= least * cv2.contourArea(bodies[0])]
+    body = cv2.fillPoly(np.zeros_like(bright), bodies, 1)
     keep = cv2.resize(cv2.dilate(body, disc), (width, height), interpolation=cv2.INTER_NEAREST) > 0
     if scan.box:
         keep[scan.box.slices] = True

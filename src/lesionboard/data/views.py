@@ -14,6 +14,8 @@ from lesionboard.spec import Spec
 
 MIN_WINDOW = 4
 MAX_WINDOW = 12_000
+LEGIBLE_SIDE = 256  # a smaller image is a crop or a thumbnail, with no labels to read
+BODY_SHARE = 0.25  # keeps both breasts, or both panes of a split screen
 INSIDE = 0.9  # of a sliding window, at least, lies in the lesion
 
 
@@ -31,7 +33,7 @@ class View(Spec):
     max_patches: int = Field(8, ge=1, le=1024)
     mask_channel: bool = False
     intensity: Literal["image", "view"] = "image"
-    remove_labels: bool = False
+    remove_labels: bool | Literal["auto"] = False
 
     @property
     def needs(self) -> Region:
@@ -55,6 +57,8 @@ class View(Spec):
             changes["min_share"] = round(min(1, self.context * profile.lesion_share), 3)
         if self.kind == "whole" and self.whole_size and profile.side > self.size:
             changes["size"] = self.whole_size
+        if self.remove_labels == "auto" and (self.kind != "whole" or profile.side <= LEGIBLE_SIDE):
+            changes["remove_labels"] = False
         return self.model_copy(update=changes)
 
     def windows(self, scan: Scan) -> list[Box]:
@@ -87,7 +91,7 @@ class View(Spec):
         """(inputs, size, size, 3) of uint8."""
         windows = self.windows(scan)
         if self.remove_labels:
-            scan = remove_film_labels(scan)
+            scan = remove_film_labels(scan, BODY_SHARE if self.remove_labels == "auto" else 1)
         return np.stack([self._render(scan, window) for window in windows])
 
     def outlines(self, scan: Scan, region: Region) -> np.ndarray:

@@ -50,4 +50,5 @@ def _view(view: View) -> str:
     }[view.kind]
     if view.kind == "lesion" and view.min_share:
         what += f", or {view.min_share:.0%} of the image if more,"
+    what += " without its labels" * bool(view.remove_labels)
     return f"{what} at {view.size} pixels{' with the mask as a channel' * view.mask_channel}"

@@ -5,6 +5,10 @@ ensemble:
   combiners: [soft, weighted]
   pruning: [rank, greedy]
   min_size: 5  # on a few hundred cases, pruning harder fits the noise
+defaults:
+  # Film labels tell the hospital, and through it the class.
+  zones: {view: {remove_labels: auto}}
+  finetune: {view: {remove_labels: auto}}
 members:
   efficientnetv2-lesion:
     kind: zones
