@@ -32,7 +32,7 @@ def training_code() -> str:
 def outside_code(module: str) -> str:
     """Stands for the file of a member kind or combiner from another package; else it is empty."""
     if module.partition(".")[0] != "lesionboard":
-        with suppress(ImportError, OSError):
+        with suppress(ImportError, OSError, ValueError):
             if (spec := find_spec(module)) and spec.origin:
                 return _digest([Path(spec.origin)])
     return ""

@@ -61,7 +61,9 @@ def test_auto_removal_keeps_a_second_body_and_spares_crops_and_thumbnails():
     pixels = np.zeros((400, 400), np.uint8)
     pixels[100:, :150] = pixels[200:, 280:] = pixels[20:50, 200:260] = 200
     view = View(kind="whole", size=400, remove_labels="auto")
-    (seen,) = view.sized(Profile(9, 2, "none", 400, None)).render(Scan(pixels))
+    (seen,) = view.sized(Profile(9, 2, "none", 400, None)).render(
+        Scan(pixels, box=Box(200, 20, 60, 30))
+    )
     assert (seen[300, 50, 0], seen[300, 350, 0], seen[35, 230, 0]) == (255, 255, 0)
     assert not view.sized(Profile(9, 2, "none", 28, None)).remove_labels
     assert not View(remove_labels="auto").sized(Profile(9, 2, "box", 400, 0.1)).remove_labels

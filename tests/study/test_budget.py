@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from lesionboard.data.profile import Profile, profile_of
 from lesionboard.data.views import View
 from lesionboard.members.job import Job
 from lesionboard.members.tasks import Workspace
-from lesionboard.study.budget import Machine, estimated_minutes, fit_budget
+from lesionboard.study.budget import Estimate, Machine, fit_budget
 from lesionboard.study.create import study_document
 from lesionboard.study.params import validate
 from lesionboard.study.plan import adapt
@@ -37,7 +36,7 @@ def planned(tmp_path_factory):
             seed=0,
             code="",
         )
-        estimate = partial(estimated_minutes, job, False, count // 4, Machine(speed, ""))
+        estimate = Estimate(job, False, count // 4, Machine(speed, ""))
         profile = Profile(count, 2, region, 512, None if region == "none" else 0.125)
         members = adapt(validate(document).members, profile, notes := [])
         members = fit_budget(members, estimate, minutes, notes)

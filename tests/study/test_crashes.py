@@ -136,6 +136,7 @@ def test_a_version_that_never_got_its_alias_gets_it(copy):
     assert [version.aliases for version in registry.versions()] == [["champion"], ["challenger"]]
 
 
+@pytest.mark.slow
 def test_a_second_run_is_turned_away_and_harms_nothing(copy, study):
     shutil.rmtree(copy / "outputs/trained")
     first = started("lesionboard", "run", copy)

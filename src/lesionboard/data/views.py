@@ -1,5 +1,6 @@
 """Views: pure functions from a scan to a model's inputs, shared by training and serving."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import cv2
@@ -90,8 +91,12 @@ class View(Spec):
     def render(self, scan: Scan) -> np.ndarray:
         """(inputs, size, size, 3) of uint8."""
         windows = self.windows(scan)
-        if self.remove_labels:
-            scan = remove_film_labels(scan, BODY_SHARE if self.remove_labels == "auto" else 1)
+        if self.remove_labels == "auto":
+            # Blind to the box: sparing it would show which cases have one.
+            blind = remove_film_labels(replace(scan, box=None), BODY_SHARE)
+            scan = replace(scan, pixels=blind.pixels)
+        elif self.remove_labels:
+            scan = remove_film_labels(scan)
         return np.stack([self._render(scan, window) for window in windows])
 
     def outlines(self, scan: Scan, region: Region) -> np.ndarray:

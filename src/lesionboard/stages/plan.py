@@ -1,6 +1,5 @@
 """Writes down what will be trained."""
 
-from functools import partial
 from pathlib import Path
 
 from lesionboard.console import say
@@ -9,7 +8,7 @@ from lesionboard.data.profile import profile_of
 from lesionboard.evaluation.cohorts import unscorable
 from lesionboard.evaluation.metrics import choose_positive
 from lesionboard.members.description import describe
-from lesionboard.study.budget import estimated_minutes, fit_budget, this_machine
+from lesionboard.study.budget import Estimate, fit_budget, this_machine
 from lesionboard.study.outputs import Study
 from lesionboard.study.plan import Plan, adapt, usable_region
 
@@ -40,7 +39,7 @@ def run(root: Path) -> None:
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
     profile, machine = profile_of(job.cases, regions, study.work.scans.load), this_machine()
     scored = sum(map(len, study.held_out().values()))
-    estimate = partial(estimated_minutes, job, refit, scored, machine)
+    estimate = Estimate(job, refit, scored, machine)
     members = fit_budget(
         adapt(params.members, profile, notes), estimate, params.budget_minutes, notes
     )

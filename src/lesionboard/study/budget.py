@@ -40,17 +40,37 @@ def this_machine() -> Machine:
     return Machine(speed, f"{cores()} core(s) in {precision}")
 
 
-def estimated_minutes(
-    job: Job, refit: bool, scored: int, machine: Machine, members: Members
-) -> float:
-    """Of a whole run, in which `scored` test and external cases also pass through the networks."""
-    job.members = members
-    goals = [task for member in members.values() for task in Schedule.of(member, job, refit).tasks]
-    tasks = with_needs(goals, skip_done=False)
-    per_case = sum(task.seconds for task in tasks if task.folder.is_relative_to(job.work.cache))
-    work = sum(task.seconds for task in tasks) + per_case * scored / len(job.cases)
-    rest = OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * (len(job.cases) + scored)
-    return (work / machine.speed + rest) / 60
+class Estimate:
+    """The minutes of a whole run, in which `scored` test and external cases are predicted too."""
+
+    def __init__(self, job: Job, refit: bool, scored: int, machine: Machine) -> None:
+        self.job, self.refit, self.scored, self.machine = job, refit, scored, machine
+        self._seconds: dict[str, dict[str, float]] = {}
+
+    def __call__(self, members: Members) -> float:
+        self.job.members = members
+        shared = {key: s for name in members for key, s in self._tasks(members, name).items()}
+        cases = len(self.job.cases) + self.scored
+        rest = OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * cases
+        return (sum(shared.values()) / self.machine.speed + rest) / 60
+
+    def _tasks(self, members: Members, name: str) -> dict[str, float]:
+        """Seconds by task. A search asks for the same member hundreds of times."""
+        if (key := _with_parts(members, name)) not in self._seconds:
+            goals = Schedule.of(members[name], self.job, self.refit).tasks
+            again = self.scored / len(self.job.cases)
+            self._seconds[key] = {
+                task.key: task.seconds
+                * (1 + again * task.folder.is_relative_to(self.job.work.cache))
+                for task in with_needs(goals, skip_done=False)
+            }
+        return self._seconds[key]
+
+
+def _with_parts(members: Members, name: str) -> str:
+    return members[name].model_dump_json() + "".join(
+        _with_parts(members, n) for n in members[name].uses
+    )
 
 
 def fit_budget(
