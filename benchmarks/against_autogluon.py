@@ -9,6 +9,7 @@ import argparse
 import json
 import subprocess
 import tempfile
+import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -48,15 +49,18 @@ def compare(options, root):
     folder = root / "study"
     external = ["--external", options.external] if options.external else []
     settings = ["--set", f"budget_minutes={options.minutes}", "--set", "data.regions=box"]
+    start = time.time()
     ours = measured("lesionboard", "init", folder, "--data", options.data, *external, *settings)[0]
     ours += measured("lesionboard", "run", folder)[0]
+    fitted = (folder / "outputs/bundle/bundle.json").stat().st_mtime - start
     with chdir(folder):
         study = Study(Path())
         held = study.held_out()["external" if options.external else "test"]
         held = [case for case, leaks in held if not leaks]
         labels = [study.plan.classes.index(case.label) for case in held]
         found = as_array(predict_all(Model(study.bundle), held, study.work.scans.load))
-        print(f"Lesionboard: {score(labels, found)} on {len(held)} cases, {ours:.0f} s", flush=True)
+        print(f"Lesionboard: {score(labels, found)} on {len(held)} cases, {ours:.0f} s in all")
+        print(f"  {fitted:.0f} s until its bundle was written")
         metrics = json.loads(Path("metrics.json").read_text())
         print(
             f"  out of fold, AUC {metrics['oof_auc']:.3f} and accuracy {metrics['oof_accuracy']:.3f}"
@@ -73,7 +77,7 @@ def compare(options, root):
         seconds, found = json.loads((root / f"{batch}.json").read_text())
         print(
             f"AutoGluon, batch {batch}: {score(labels, found)}, {seconds:.0f} s of fitting; "
-            f"ours takes {ours / seconds:.2f} of that",
+            f"our bundle takes {fitted / seconds:.2f} of that, and the whole run {ours / seconds:.2f}",
             flush=True,
         )
 

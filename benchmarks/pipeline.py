@@ -1,20 +1,14 @@
-"""Whole runs: pipeline.py scale [IMAGES...], or pipeline.py overhead STUDY
-
-`scale` runs one fixed plan on simulated 64-pixel images. `overhead` reruns a finished study with its members
-kept, and takes out the time that the stages spend on their own work.
-"""
+"""pipeline.py [IMAGES...]: whole runs of one fixed plan on simulated 64-pixel images."""
 
 import os
-import shutil
 import sys
 import tempfile
 import time
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 import psutil
-from common import measured, timed
+from common import measured
 
 from builders import descendants, lesion_set, started  # isort: skip
 
@@ -58,22 +52,6 @@ def scale(*counts):
             )
 
 
-def overhead(original):
-    print(f"--help: {min(measured('lesionboard', '--help')[0] for _ in range(5)):.2f} s")
-    with tempfile.TemporaryDirectory() as scratch:
-        study = shutil.copytree(original, Path(scratch, "study"))
-        for path in (study / ".dvc/cache", study / "mlruns"):
-            shutil.rmtree(path)
-        for name in ("dvc.lock", "mlflow.db"):
-            (study / name).unlink()
-        whole = measured("lesionboard", "run", study)[0]
-        idle = min(measured("lesionboard", "run", study)[0] for _ in range(3))
-        os.chdir(study)
-        names = "ingest", "audit", "split", "plan", "ensemble", "evaluate", "report"
-        stages = [import_module(f"lesionboard.stages.{name}") for name in names]
-        work = sum(timed(lambda stage=stage: stage.run(Path()))[0] for stage in stages)
-        print(f"start-up, hashing and logging: {whole - work:.0f} s; nothing to do: {idle:.1f} s")
-
-
 if __name__ == "__main__":
-    {"scale": scale, "overhead": overhead}[sys.argv[1]](*sys.argv[2:])
+    print(f"--help: {min(measured('lesionboard', '--help')[0] for _ in range(5)):.2f} s")
+    scale(*sys.argv[1:])

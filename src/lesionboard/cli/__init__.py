@@ -9,7 +9,7 @@ from pathlib import Path
 from lesionboard.errors import ERROR_FILE, LesionboardError
 
 EXTRAS = {
-    "registry": ("mlflow", "filelock"),
+    "registry": ("mlflow", "filelock", "sqlalchemy"),
     "ensemble": ("sklearn", "lightgbm", "optuna", "matplotlib", "jinja2", "threadpoolctl"),
     "explain": ("torch", "torchvision", "timm"),
     "train": ("dvc", "albumentations", "onnx", "psutil"),

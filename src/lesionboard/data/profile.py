@@ -24,7 +24,7 @@ class Profile:
         lesions = f", lesions about {self.lesion_share:.0%} of that" if self.lesion_share else ""
         return (
             f"{self.cases:,} cases of {self.classes} classes with {regions}, "
-            f"images about {self.side} pixels wide{lesions}"
+            f"images about {self.side} pixels across{lesions}"
         )
 
 

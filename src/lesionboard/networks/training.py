@@ -54,10 +54,9 @@ def train(
     """
     torch.manual_seed(seed)
     device = best_device()
+    sample = torch.from_numpy(examples.load(examples.training[:1], None)).float()
     with torch.no_grad():
-        width = stages(torch.from_numpy(examples.load(examples.training[:1], None)).float()).shape[
-            1
-        ]
+        width = stages(sample).shape[1]
     classifier = nn.Linear(width, len(examples.class_weights))
     # A random classifier would send noise into the pretrained stages in the first steps.
     nn.init.zeros_(classifier.weight)

@@ -56,10 +56,8 @@ class RunLog:
     """The runs of one result, which `result` identifies."""
 
     def __init__(self, store: Store, experiment: str, result: str, tags: Mapping[str, str]) -> None:
-        self.client, self.tags = (
-            store.client,
-            {**tags, RESULT_TAG: result, WRITER_TAG: store.writer},
-        )
+        self.client = store.client
+        self.tags = {**tags, RESULT_TAG: result, WRITER_TAG: store.writer}
         # Under `mlflow run`, the parent exists already.
         self.adopted = os.environ.get("MLFLOW_RUN_ID")
         self.experiment = (
