@@ -80,7 +80,7 @@ def test_a_killed_run_ends_like_an_unbroken_one(kills, new_study, study, tmp_pat
 
     def kill(run):
         others = descendants(run)
-        # As a power cut would, or as the kernel does when it picks one process.
+        # As a scheduler kills a whole job, or as the kernel does when it picks one process.
         (os.killpg if draw.random() < 0.6 else os.kill)(run.pid, signal.SIGKILL)
         wait_until(lambda: not any(map(alive, others)), 20)
 

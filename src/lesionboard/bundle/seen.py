@@ -6,7 +6,7 @@ import numpy as np
 import safetensors.numpy
 
 from lesionboard.data.case import Case
-from lesionboard.data.duplicates import BLOCK, spectra
+from lesionboard.data.duplicates import BLOCK, signs_of, spectra
 
 AGREEMENT = 0.9
 
@@ -20,13 +20,9 @@ def seen_hashes(cases: Sequence[Case], earlier: bytes | None = None) -> bytes:
 
 def was_seen(stored: bytes, cases: Sequence[Case]) -> np.ndarray:
     """True for a case whose picture was learnt from, and for its patient's other cases."""
-    signs = np.where(spectra(cases) > 0, np.float32(1), np.float32(-1))
+    signs = signs_of(spectra(cases))
     bits = signs.shape[1]
-    known = (
-        np.unpackbits(safetensors.numpy.load(stored)["hashes"], axis=1, count=bits).T
-        * np.float32(2)
-        - 1
-    )
+    known = signs_of(np.unpackbits(safetensors.numpy.load(stored)["hashes"], axis=1, count=bits).T)
     closest = [
         (signs[start : start + BLOCK] @ known).max(axis=1) for start in range(0, len(signs), BLOCK)
     ]

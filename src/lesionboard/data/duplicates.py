@@ -36,6 +36,11 @@ def spectra(cases: Sequence[Case]) -> np.ndarray:
     return np.frombuffer(packed, "<f2").reshape(-1, FREQUENCIES**2 - 1).astype(np.float32)
 
 
+def signs_of(vectors: np.ndarray) -> np.ndarray:
+    """As 1 and -1, so that a product counts the bits that agree, less those that do not."""
+    return np.where(vectors > 0, np.float32(1), np.float32(-1))
+
+
 def components(count: int, links: Iterable[tuple[int, int]]) -> np.ndarray:
     """For each of `count` items, the lowest index that it is linked to, however indirectly."""
     parent = list(range(count))
@@ -83,7 +88,7 @@ def _cluster(vectors: np.ndarray, level: int) -> np.ndarray:
 
 
 def _links(vectors: np.ndarray, agreement: float, correlation: float) -> Iterator[tuple[int, int]]:
-    signs = np.where(vectors > 0, np.float32(1), np.float32(-1))
+    signs = signs_of(vectors)
     for start in range(0, len(vectors), BLOCK):
         block = slice(start, start + BLOCK)
         close = vectors[block] @ vectors[start:].T >= correlation

@@ -106,11 +106,7 @@ class View(Spec):
         found = []
         for window in self.windows(scan):
             if region == "mask" and scan.mask is not None:
-                inside = window.clip(scan.mask.shape)
-                assert inside is not None
-                found.append(
-                    self._fit(scan.mask[inside.slices].astype(np.float32), inside, window) > 127
-                )
+                found.append(self._mask(scan.mask, window) > 127)
                 continue
             box, centres = (
                 scan.box.shift(-window.x, -window.y),
@@ -132,9 +128,13 @@ class View(Spec):
         picture = self._fit(unit, inside, window)
         if self.mask_channel and scan.mask is not None:
             grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.ndim == 3 else picture
-            mask = self._fit(scan.mask[inside.slices].astype(np.float32), inside, window)
-            return cv2.merge([grey, grey, mask])
+            return cv2.merge([grey, grey, self._mask(scan.mask, window)])
         return picture if picture.ndim == 3 else cv2.merge([picture] * 3)
+
+    def _mask(self, mask: np.ndarray, window: Box) -> np.ndarray:
+        inside = window.clip(mask.shape)
+        assert inside is not None
+        return self._fit(mask[inside.slices].astype(np.float32), inside, window)
 
     def _fit(self, unit: np.ndarray, inside: Box, window: Box) -> np.ndarray:
         """Pad with black where the window crosses the border, and resize."""

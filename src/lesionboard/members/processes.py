@@ -6,7 +6,6 @@ a task keeps results the same however the tasks are scheduled.
 
 import multiprocessing
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -18,6 +17,7 @@ from typing import Any
 from lesionboard.errors import LesionboardError
 from lesionboard.members.running import run_task, worker_environment
 from lesionboard.members.tasks import Task, Workspace
+from lesionboard.networks.engine import has_card
 from lesionboard.runtime import cores, follow_parent
 
 MAX_WORKERS = 6
@@ -29,7 +29,7 @@ _updates: Any = None
 def default_workers() -> int:
     import psutil
 
-    if shutil.which("nvidia-smi"):
+    if has_card():
         return min(cores(), 2)  # they share one card's memory
     return max(1, min(cores(), MAX_WORKERS, psutil.virtual_memory().total // BYTES_PER_WORKER))
 

@@ -1,6 +1,5 @@
 """Keeping a plan to its time budget. Estimates come from counted work, never from a clock."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ from lesionboard.members.base import Member
 from lesionboard.members.job import Job
 from lesionboard.members.tasks import with_needs
 from lesionboard.members.trained import Schedule
-from lesionboard.networks.engine import native_precision
+from lesionboard.networks.engine import has_card, native_precision
 from lesionboard.runtime import cores
 from lesionboard.study.plan import replace_member
 
@@ -33,7 +32,7 @@ class Machine:
 
 
 def this_machine() -> Machine:
-    if shutil.which("nvidia-smi"):
+    if has_card():
         return Machine(GPU_SPEED, "a GPU")
     precision = native_precision()
     speed = cores() * (BFLOAT16_SPEED if precision == "bfloat16" else 1)
