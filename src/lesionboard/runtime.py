@@ -1,5 +1,6 @@
 """Working in threads and processes."""
 
+import gc
 import math
 import multiprocessing
 import os
@@ -79,6 +80,20 @@ def end_with_parent() -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For heavy imports, in a process of our own: scanning their objects takes a third of the time."""
+    loaded = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Whatever is frozen is never collected, so it is done only when there was an import.
+        if len(sys.modules) > loaded:
+            gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The `lesionboard` command."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -21,6 +23,7 @@ def main() -> None:
     """A user's mistake ends in one line and status 1."""
     from lesionboard.cli.commands import app
 
+    atexit.register(gc.freeze)  # a last collection takes up to a second, and frees nothing of use
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

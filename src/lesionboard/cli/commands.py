@@ -274,7 +274,9 @@ def ui(study: Study = Path(), port: Annotated[int, Option(min=1, max=65535)] = 5
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage of the study in this folder. DVC calls this."""
-    from lesionboard.runtime import end_with_parent
+    from lesionboard.runtime import collector_paused, end_with_parent
 
     end_with_parent()
-    importlib.import_module(f"lesionboard.stages.{name}").run(Path())
+    with collector_paused():
+        module = importlib.import_module(f"lesionboard.stages.{name}")
+    module.run(Path())

@@ -5,23 +5,13 @@ from typing import Any
 import numpy as np
 
 from lesionboard.ensemble.pool import Pool
-from lesionboard.ensemble.pruning import BEST_MEMBER, rank_members
-from lesionboard.ensemble.records import Assessment, EnsembleRecord, Findings, Record
+from lesionboard.ensemble.pruning import rank_members
+from lesionboard.ensemble.records import BEST_MEMBER, Assessment, EnsembleRecord, Findings, Record
 from lesionboard.ensemble.selection import Selection
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.evaluation.metrics import scores
-from lesionboard.evaluation.significance import agreement, compare, holm, mcnemar, sign_flip
-from lesionboard.evaluation.summary import Cohort, score, summarise
-
-
-def assess(cohort: Cohort, ensemble: np.ndarray, best_member: np.ndarray) -> Assessment:
-    return Assessment(
-        summary=summarise(cohort, ensemble),
-        best_member=score(cohort, best_member),
-        gain=compare(cohort, ensemble, best_member),
-        labels=cohort.labels.tolist(),
-        probabilities=ensemble.round(6).tolist(),
-    )
+from lesionboard.evaluation.significance import agreement, holm, mcnemar, sign_flip
+from lesionboard.evaluation.summary import Cohort
 
 
 def _scored(
@@ -75,5 +65,5 @@ def findings_of(selection: Selection, pool: Pool, cohort: Cohort, settings: Ense
         ensembles=ensembles,
         chosen=selection.chosen,
         agreement=agreement(pool.probabilities[:, ranked]),
-        assessments={"oof": assess(cohort, selection.nested, selection.nested_best_member)},
+        assessments={"oof": Assessment.of(cohort, selection.nested, selection.nested_best_member)},
     )

@@ -10,10 +10,10 @@ from sklearn.base import clone
 from lesionboard.ensemble.combiners import create_combiner
 from lesionboard.ensemble.combiners.base import Combiner, accuracies
 from lesionboard.ensemble.pool import Pool
+from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.portable.operations import log
 
-BEST_MEMBER = "best-member"
 GREEDY_STEPS = 25
 
 

@@ -1,9 +1,15 @@
 """The results of an ensemble study, as they are stored."""
 
+from typing import Self
+
+import numpy as np
+
 from lesionboard.ensemble.settings import Ensembling
-from lesionboard.evaluation.significance import Comparison
-from lesionboard.evaluation.summary import Scores, Summary
+from lesionboard.evaluation.significance import Comparison, compare
+from lesionboard.evaluation.summary import Cohort, Scores, Summary, score, summarise
 from lesionboard.spec import Spec
+
+BEST_MEMBER = "best-member"  # the candidate of one member
 
 
 class Record(Spec):
@@ -41,6 +47,16 @@ class Assessment(Spec):
     with_leaks: Scores | None = None
     left_out: dict[str, int] = {}  # by reason
     trust: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, cohort: Cohort, ensemble: np.ndarray, best_member: np.ndarray) -> Self:
+        return cls(
+            summary=summarise(cohort, ensemble),
+            best_member=score(cohort, best_member),
+            gain=compare(cohort, ensemble, best_member),
+            labels=cohort.labels.tolist(),
+            probabilities=ensemble.round(6).tolist(),
+        )
 
 
 class Findings(Spec):

@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 from lesionboard.ensemble.calibration import fit_calibration
 from lesionboard.ensemble.combiners import COMBINERS
 from lesionboard.ensemble.pool import Pool
-from lesionboard.ensemble.pruning import BEST_MEMBER, Candidate, fit_candidates
+from lesionboard.ensemble.pruning import Candidate, fit_candidates
+from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.portable.folds import deal_folds

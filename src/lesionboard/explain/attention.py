@@ -1,23 +1,20 @@
 """Where a member looks: Grad-CAM, or occlusion where its head has no gradient or it pools over zones."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import safetensors.torch
-import torch
 
 from lesionboard.data.case import Box
 from lesionboard.features.predictor import Replica
 from lesionboard.features.source import Inputs, NetworkSource
-from lesionboard.networks.backbone import Backbone
-from lesionboard.networks.spec import Architecture, Part
-from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.gradient import class_gradient, has_gradient
+
+if TYPE_CHECKING:
+    from lesionboard.explain.tail import Tail
 
 OCCLUSION_GRID = 4
 ZONE_OCCLUSION_GRID = 12  # finer, as pooling again costs no pass through a network
@@ -27,35 +24,6 @@ ZONE_OCCLUSION_GRID = 12  # finer, as pooling again costs no pass through a netw
 class Attention:
     heat: np.ndarray  # the scan's size, from 0 to 1
     method: str
-
-
-@dataclass
-class _Tail:
-    """The stages after the feature map: all that torch has to run."""
-
-    module: torch.nn.Module
-    as_grid: Callable[[np.ndarray], np.ndarray]  # a view of (inputs, rows, columns, channels)
-
-
-@lru_cache(maxsize=8)
-def _template(architecture: Architecture) -> _Tail:
-    backbone = Backbone(architecture, pretrained=False)
-    prefix, channels_last = backbone.prefix_tokens, backbone.channels_last_maps
-
-    def as_grid(features: np.ndarray) -> np.ndarray:
-        if features.ndim == 3:
-            side = round((features.shape[1] - prefix) ** 0.5)
-            return features[:, prefix:].reshape(len(features), side, side, -1)
-        return features if channels_last else features.transpose(0, 2, 3, 1)
-
-    return _Tail(backbone.part(backbone.explained, None).eval().requires_grad_(False), as_grid)
-
-
-@lru_cache(maxsize=64)
-def _tail(architecture: Architecture, part: Part, blobs: Blobs) -> _Tail:
-    tail = copy.deepcopy(_template(architecture))
-    tail.module.load_state_dict(safetensors.torch.load(blobs.get(part.weights)))
-    return tail
 
 
 def attention(inputs: Inputs, replicas: Sequence[Replica], target: int) -> Attention | None:
@@ -95,19 +63,18 @@ def _networks(inputs: Inputs, replica: Replica) -> Iterator[tuple[NetworkSource,
         start += width
 
 
-def _feature_map(inputs: Inputs, source: NetworkSource) -> tuple[np.ndarray, _Tail]:
+def _feature_map(inputs: Inputs, source: NetworkSource) -> tuple[np.ndarray, "Tail"]:
     """Left over from the prediction, less the mirrored inputs."""
+    # Pooled zones need no torch, which takes seconds to import.
+    from lesionboard.explain.tail import tail_of
+
     features = source.through(inputs, len(source.parts) - 1)[: len(inputs.features(source))]
-    return features, _tail(source.architecture, source.parts[-1], inputs.engine.blobs)
+    return features, tail_of(source.architecture, source.parts[-1], inputs.engine.blobs)
 
 
 def _grad_cam(inputs: Inputs, source: NetworkSource, upstream: np.ndarray) -> np.ndarray:
     features, tail = _feature_map(inputs, source)
-    tensor = torch.tensor(features, dtype=torch.float32, requires_grad=True)
-    (tail.module(tensor) * torch.from_numpy(upstream).float()).sum().backward()
-    assert tensor.grad is not None
-    weights = tail.as_grid(tensor.grad.numpy()).mean(axis=(1, 2))
-    return np.einsum("nhwc,nc->nhw", tail.as_grid(features), weights)
+    return tail.grad_cam(features, upstream)
 
 
 def _occlusion(

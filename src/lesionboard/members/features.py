@@ -1,5 +1,6 @@
 """Tasks that prepare a source and run it once over the cases."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +15,7 @@ from lesionboard.members.job import Job, Shard
 from lesionboard.members.rows import write_rows
 from lesionboard.members.running import report_progress, worker_threads
 from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.engine import Engine, native_precision
+from lesionboard.networks.engine import Engine, has_card, native_precision
 
 _SOURCE: TypeAdapter[Source] = TypeAdapter(Source)
 
@@ -40,10 +41,12 @@ def engine_for(work: Workspace, source: Source) -> Engine:
     """Kept for the source's next shard, and no longer."""
     if source.kind != "network":
         return Engine(work.blobs)
-    from lesionboard.networks.device import TorchEngine, best_device
+    # Importing torch takes seconds, so it waits until there may be a device for it.
+    if has_card() or sys.platform == "darwin":
+        from lesionboard.networks.device import TorchEngine, best_device
 
-    if best_device().type != "cpu":
-        return TorchEngine(work.blobs)
+        if best_device().type != "cpu":
+            return TorchEngine(work.blobs)
     return Engine(work.blobs, native_precision(), worker_threads())
 
 

@@ -19,6 +19,7 @@ from lesionboard.networks.costs import inference_ms, training_ms
 from lesionboard.networks.recipe import Augmentation, Recipe
 from lesionboard.networks.spec import Architecture, first_tuned
 from lesionboard.portable.folds import deal_folds
+from lesionboard.runtime import collector_paused
 
 INNER_FOLDS = 8  # one of which decides when to stop
 HALF_MAX = float(np.finfo(np.float16).max)
@@ -124,11 +125,12 @@ def _fit(
     fold: Fold,
     bag: int,
 ) -> None:
-    import torch
+    with collector_paused():
+        import torch
 
-    from lesionboard.networks.augment import Augmenter
-    from lesionboard.networks.export import rebuild, with_weights
-    from lesionboard.networks.training import Examples, train
+        from lesionboard.networks.augment import Augmenter
+        from lesionboard.networks.export import rebuild, with_weights
+        from lesionboard.networks.training import Examples, train
 
     source, rows, random = read_network(origin), Rows(shards), member.random(fold, bag)
     seed = int(random.integers(2**31))

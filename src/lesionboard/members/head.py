@@ -15,6 +15,7 @@ from lesionboard.members.job import Fold, Job
 from lesionboard.members.rows import Rows
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.portable.step import Step, chain, step
+from lesionboard.runtime import collector_paused
 
 Head = Literal["logistic", "ridge", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
 Selector = Literal["cfs", "gain", "cfs_gain", "pso"]
@@ -73,7 +74,8 @@ def _fit(
     fold: Fold,
     bag: int,
 ) -> None:
-    from lesionboard.portable.classifiers import fit_classifier
+    with collector_paused():
+        from lesionboard.portable.classifiers import fit_classifier
 
     tables, random = [Rows(folders) for folders in shards], member.random(fold, bag)
 

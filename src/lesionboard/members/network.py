@@ -13,6 +13,7 @@ from lesionboard.members.job import Job
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.networks.costs import inference_ms
 from lesionboard.networks.spec import Architecture, StageSize
+from lesionboard.runtime import collector_paused
 
 SIZES = (448, 384, 336, 288, 224, 168, 128, 112, 96, 84, 64)  # the steps down, under a budget
 TYPICAL_WIDTH = 1000
@@ -72,10 +73,11 @@ def prepare_network(
 
     With `stops`, the parts end at those stages, and their outputs are pooled over zones.
     """
-    import torch
+    with collector_paused():
+        import torch
 
-    from lesionboard.networks.backbone import Backbone
-    from lesionboard.networks.export import export_parts
+        from lesionboard.networks.backbone import Backbone
+        from lesionboard.networks.export import export_parts
 
     torch.manual_seed(seed or 0)
     backbone = Backbone(architecture, pretrained=seed is None, weights_dir=work.weights_dir)

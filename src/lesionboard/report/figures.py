@@ -9,8 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lesionboard.ensemble.pruning import BEST_MEMBER
-from lesionboard.ensemble.records import Findings
+from lesionboard.ensemble.records import BEST_MEMBER, Findings
 from lesionboard.evaluation import curves
 from lesionboard.report.tables import part_title, title
 

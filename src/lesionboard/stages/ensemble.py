@@ -14,7 +14,7 @@ from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.ensemble.findings import findings_of
 from lesionboard.ensemble.predictions import read_predictions
-from lesionboard.ensemble.pruning import BEST_MEMBER
+from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.selection import select
 from lesionboard.evaluation.cohorts import cohort_of
 from lesionboard.evaluation.metrics import choose_positive

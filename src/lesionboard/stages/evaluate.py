@@ -13,7 +13,6 @@ from lesionboard.bundle.model import Model, Prediction
 from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.data.table import write_table
-from lesionboard.ensemble.findings import assess
 from lesionboard.ensemble.records import Assessment
 from lesionboard.evaluation.cohorts import cohort_of, unscorable
 from lesionboard.evaluation.curves import roc_curve
@@ -73,9 +72,8 @@ def _assess(
         ),
         "with_leaks": None if clean.all() else score(cohort, ensemble),
     }
-    return assess(cohort.subset(clean), ensemble[clean], best_member[clean]).model_copy(
-        update=details
-    )
+    assessment = Assessment.of(cohort.subset(clean), ensemble[clean], best_member[clean])
+    return assessment.model_copy(update=details)
 
 
 def _best_member(

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from lesionboard.console import say
+from lesionboard.runtime import collector_paused
 from lesionboard.tracking.location import DATABASE, server_uri
 
 
@@ -13,8 +14,9 @@ def run(root: Path) -> None:
     if stamp.exists() and stamp.read_text() == _state(root) != "":
         return
 
-    from lesionboard.study.outputs import Study
-    from lesionboard.study.register import register
+    with collector_paused():
+        from lesionboard.study.outputs import Study
+        from lesionboard.study.register import register
 
     study = Study(root)
     say(f"Registered as version {register(study)} of {study.params.name}.")

@@ -8,10 +8,9 @@ import numpy as np
 from filelock import FileLock
 
 from lesionboard.data.table import write_table
-from lesionboard.ensemble.findings import assess, findings_of
+from lesionboard.ensemble.findings import findings_of
 from lesionboard.ensemble.predictions import read_predictions
-from lesionboard.ensemble.pruning import BEST_MEMBER
-from lesionboard.ensemble.records import Findings
+from lesionboard.ensemble.records import BEST_MEMBER, Assessment, Findings
 from lesionboard.ensemble.selection import select
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import DataError, ParamsError, suggestion
@@ -60,7 +59,7 @@ def combine(
     clean = test & ~np.isin(everyone.patients, cohort.patients)
     notes = []
     if clean.any():
-        assessment = assess(everyone.subset(clean), chosen[clean], best[clean])
+        assessment = Assessment.of(everyone.subset(clean), chosen[clean], best[clean])
         if leaks := int((test & ~clean).sum()):
             left_out = {"from patients who are among the validation cases": leaks}
             with_leaks = score(everyone.subset(test), chosen[test])
