@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-quick test-slow lint
 
 demo: .venv/installed-train
 	test -e demo/liver/params.yaml || $(BIN)/lesionboard init demo/liver
 	$(BIN)/lesionboard run demo/liver
 
-test: lint
+test: lint test-quick
+
+test-quick: .venv/installed-dev
 	$(BIN)/pytest
 
 test-slow: .venv/installed-dev
