@@ -42,12 +42,8 @@ def weights_dir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def new_study(tmp_path_factory, weights_dir):
-    """Creates studies that are all alike, on patients with a planted name."""
-    root = tmp_path_factory.mktemp("studies")
-    sheet = lesion_set(root / "source", 60, prefix="Plantedname")
-    external = lesion_set(root / "elsewhere", 24, views=1, first=500)
-    chosen = {
+def study_settings(weights_dir):
+    return {
         "name": NAME,
         "members": MEMBERS,
         "split.folds": 3,
@@ -55,8 +51,18 @@ def new_study(tmp_path_factory, weights_dir):
         "ensemble.min_size": 3,
     }
 
+
+@pytest.fixture(scope="session")
+def new_study(tmp_path_factory, study_settings):
+    """Creates studies that are all alike, on patients with a planted name."""
+    root = tmp_path_factory.mktemp("studies")
+    sheet = lesion_set(root / "source", 60, prefix="Plantedname")
+    external = lesion_set(root / "elsewhere", 24, views=1, first=500)
+
     def create(folder, **changes):
-        return lesionboard.init(root / folder, sheet, external=external, settings=chosen | changes)
+        return lesionboard.init(
+            root / folder, sheet, external=external, settings=study_settings | changes
+        )
 
     return create
 

@@ -10,7 +10,7 @@ from lesionboard.data.profile import Profile, profile_of
 from lesionboard.data.views import View
 from lesionboard.members.job import Job
 from lesionboard.members.tasks import Workspace
-from lesionboard.study.budget import Estimate, Machine, fit_budget
+from lesionboard.study.budget import Estimate, Machine, fit_budget, this_machine
 from lesionboard.study.create import study_document
 from lesionboard.study.params import validate
 from lesionboard.study.plan import adapt
@@ -71,3 +71,12 @@ def test_views_follow_the_typical_lesion_at_any_resolution(tmp_path):
         pixels = np.zeros((100 * zoom, 400 * zoom))
         small, large = (Scan(pixels, box=Box(0, 0, n * zoom, 10)) for n in (20, 300))
         assert [view.windows(scan)[0].width for scan in (small, large)] == [200 * zoom, 390 * zoom]
+
+
+def test_a_card_that_torch_cannot_use_is_not_planned_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    without = this_machine()
+    (tmp_path / "nvidia-smi").touch(0o755)
+    for usable in (False, True):
+        monkeypatch.setattr("torch.cuda.is_available", lambda usable=usable: usable)
+        assert (this_machine().speed != without.speed) == usable

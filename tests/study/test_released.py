@@ -1,5 +1,6 @@
 """What an earlier release stored opens whole. Each release's code comes from git."""
 
+import json
 import subprocess
 
 import pytest
@@ -12,17 +13,16 @@ RELEASES = {"bundle format 1": "8150d81"}
 
 @pytest.mark.slow
 @pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
-def test_a_released_study_predicts_the_same_and_runs_again(commit, study, source, tmp_path):
+def test_a_released_study_predicts_the_same_and_runs_again(
+    commit, study_settings, source, tmp_path
+):
     archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("this clone lacks the release's commit")
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
     old, release = tmp_path / "old", {"PYTHONPATH": str(tmp_path / "src")}
-    cli("init", old, "--data", source, **release)
-    lines = (study / "params.yaml").read_text().splitlines(keepends=True)
-    (old / "params.yaml").write_text(
-        "".join(line for line in lines if not line.startswith("executor"))
-    )
+    options = [f"--set={k}={json.dumps(v, default=str)}" for k, v in study_settings.items()]
+    cli("init", old, "--data", source, *options, **release)
     cli("run", old, **release)
     cli("export", old, "--out", tmp_path / "bundle", **release)
     cli("predict", old, source, "--out", tmp_path / "then.csv", **release)
@@ -33,7 +33,7 @@ def test_a_released_study_predicts_the_same_and_runs_again(commit, study, source
         lesionboard.predict(model, source, tmp_path / "now.csv")
         now = [float(row["p_benign"]) for row in read_rows(tmp_path / "now.csv")]
         assert now == pytest.approx(then, abs=1e-3)
-    assert lesionboard.recalibrate(old, study.parent / "elsewhere") == "2"
+    assert lesionboard.recalibrate(old, source.parent / "elsewhere") == "2"
     command("dvc", "repro", cwd=old)
     assert (old / "outputs/ledger.csv").read_bytes() == ledger
     lesionboard.promote(old, force="an upgrade")
