@@ -55,6 +55,6 @@ def run(root: Path) -> None:
     )
     study.write("plan.json", plan)
     say(f"Training on {profile}; on {machine}.")
-    say(f"Plan, for about {plan.minutes:g} minutes if nothing is trained yet:")
+    say(f"Plan, for about {plan.minutes:.1f} minutes if nothing is trained yet:")
     for line in [*(f"{name}: {describe(member)}" for name, member in plan.members.items()), *notes]:
         say(f"  {line}")
