@@ -212,3 +212,10 @@ def test_weights_that_cannot_be_had_are_never_replaced_by_random_ones(
 ):
     with pytest.raises(error, match=remedy):
         Backbone(Architecture(name=name, size=64), pretrained=True, weights_dir=str(tmp_path))
+
+
+def test_a_weights_file_that_was_cut_short_is_named(weights_dir, tmp_path):
+    name = f"{TINY}.safetensors"
+    (tmp_path / name).write_bytes((weights_dir / name).read_bytes()[:-100])
+    with pytest.raises(ModelError, match=f"copy {name} again"):
+        Backbone(Architecture(name=TINY, size=32), pretrained=True, weights_dir=str(tmp_path))

@@ -89,12 +89,16 @@ def create_network(name: str, size: int, pretrained: bool, weights_dir: str | No
                 network.load_state_dict({key: state[key] for key in network.state_dict()})
             return network
         return _create_timm(name, size, pretrained, local)
-    except (OSError, RuntimeError, KeyError) as error:
-        if not pretrained:
+    except Exception as error:  # the hub's client and safetensors have exceptions of their own
+        if not pretrained or isinstance(error, AssertionError):  # timm asserts on sizes
             raise
+        remedy = (
+            f"copy {local.name} again"
+            if local
+            else f"check the connection, or put {name}.safetensors into a folder and name it in weights_dir"
+        )
         raise ModelError(
-            f"Cannot load the weights of {name!r} ({type(error).__name__}): check the connection, "
-            f"or put {name}.safetensors into a folder and name it in weights_dir"
+            f"Cannot load the weights of {name!r} ({type(error).__name__}): {remedy}"
         ) from error
 
 
