@@ -160,6 +160,20 @@ def test_a_series_is_sorted_by_position_and_takes_a_nifti_mask(tmp_path):
     assert np.array_equal(scan.mask, MASK)
 
 
+def test_a_series_of_loops_is_refused_rather_than_cut_to_their_first_frames(tmp_path):
+    (tmp_path / "loop.dcm").write_bytes(dicom(np.stack([picture(0), picture(1)])))
+    with pytest.raises(DataError, match=r"loop\.dcm in the folder has several frames"):
+        scan_of(tmp_path)
+
+
+def test_an_eight_bit_voi_table_may_have_more_than_256_entries():
+    pixels = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    table = item()
+    table.add_new("LUTDescriptor", "US", [4096, 0, 8])
+    table.add_new("LUTData", "US", (np.arange(4096) // 16).tolist())
+    assert np.array_equal(scan_of(dicom(pixels, VOILUTSequence=[table])).pixels, pixels // 16)
+
+
 def test_a_nifti_mask_is_aligned_by_its_affine():
     volume = np.zeros((20, 30, 5), np.int16)
     volume[3:8, 10:14, 3] = 100

@@ -19,6 +19,7 @@ from lesionboard.data.listing import Problem, unusable
 from lesionboard.errors import DataError
 from lesionboard.files import atomic
 from lesionboard.runtime import Progress, in_threads, quietly
+from lesionboard.versioning import code_hash
 
 CHUNK = 16
 
@@ -63,14 +64,14 @@ def _serialise(scan: Scan) -> tuple[bytes, memoryview, bytes]:
     return f"{header}\n".encode(), pixels.data, bytes(mask)
 
 
-def _stamp(entry: Entry) -> str:
-    """Changes whenever anything that decoding reads does."""
+def _stamp(entry: Entry, code: str) -> str:
+    """Changes whenever anything that decoding reads does, or its code."""
     stamps = []
     for path in (entry.path, *entry.masks):
         for file in sorted(Path(path).iterdir()) if os.path.isdir(path) else [path]:
             status = os.stat(file)
             stamps.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    text = repr((stamps, entry.box, entry.frame, entry.spacing))
+    text = repr((code, stamps, entry.box, entry.frame, entry.spacing))
     return xxh3_128_hexdigest(text.encode())
 
 
@@ -122,7 +123,8 @@ def ingest(
         cache.folder.mkdir(parents=True, exist_ok=True)
         if (index := cache.folder / index_name).exists():
             known = json.loads(index.read_bytes())
-    stamps = [_stamp(entry) for entry in entries]
+    code = code_hash("data")
+    stamps = [_stamp(entry, code) for entry in entries]
     new = [pair for pair in dict(zip(stamps, entries, strict=True)).items() if pair[0] not in known]
     chunks = [new[start : start + CHUNK] for start in range(0, len(new), CHUNK)]
     for done, facts in enumerate(parallel(partial(_decode_chunk, cache), chunks), 1):

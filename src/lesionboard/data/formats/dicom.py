@@ -96,6 +96,9 @@ class Series(Stack):
         kinds = {(h.get("SeriesInstanceUID"), h.Rows, h.Columns) for h in headers.values()}
         if len(kinds) != 1:
             raise DataError(f"the folder holds {len(kinds)} DICOM series: give a folder with one")
+        for file, header in headers.items():
+            if int(header.get("NumberOfFrames") or 1) > 1:
+                raise DataError(f"{file.name} in the folder has several frames: name that file")
         self.files = sorted(headers, key=lambda file: _position(headers[file]))
         first = Dicom(self.files[0].read_bytes())
         super().__init__(len(self.files), *first.shape)
@@ -120,10 +123,20 @@ def _first(value: Any) -> float:
     return float(value[0] if isinstance(value, MultiValue) else value)
 
 
+def _apply_voi_table(pixels: np.ndarray, dataset: Dataset) -> np.ndarray:
+    # pydicom holds its indices in the entries' type, so those of an 8-bit table would wrap at 256.
+    table = dataset.VOILUTSequence[0]
+    entries, first, bits = table.LUTDescriptor
+    table.LUTDescriptor = [entries, first, 16]
+    looked_up = apply_voi(np.rint(pixels).astype(np.int32), dataset)
+    table.LUTDescriptor = [entries, first, bits]
+    return looked_up.astype(np.uint8) if bits == 8 else looked_up
+
+
 def _apply_voi(pixels: np.ndarray, dataset: Dataset) -> np.ndarray:
     """The first VOI table, else the first window."""
     if dataset.get("VOILUTSequence"):
-        return apply_voi(np.rint(pixels).astype(np.int32), dataset)
+        return _apply_voi_table(pixels, dataset)
     if dataset.get("WindowCenter") is None or not dataset.get("WindowWidth"):
         return pixels
     # pydicom's own windowing needs the top-level data set, which enhanced files leave empty.
