@@ -13,9 +13,9 @@ from lesionboard.errors import DataError
 from lesionboard.features.source import Inputs, Source
 from lesionboard.members.job import Job, Shard
 from lesionboard.members.rows import write_rows
-from lesionboard.members.running import report_progress, worker_threads
+from lesionboard.members.running import has_card, report_progress, worker_threads
 from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.engine import Engine, has_card, native_precision
+from lesionboard.networks.engine import Engine, native_precision
 
 _SOURCE: TypeAdapter[Source] = TypeAdapter(Source)
 

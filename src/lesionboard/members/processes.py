@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from lesionboard.errors import LesionboardError
-from lesionboard.members.running import run_task, worker_environment
+from lesionboard.members.running import has_card, run_task, worker_environment
 from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.engine import has_card
 from lesionboard.runtime import cores, follow_parent
 
 MAX_WORKERS = 6

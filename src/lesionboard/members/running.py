@@ -26,6 +26,15 @@ def worker_threads() -> int:
     return int(os.environ.get("OMP_NUM_THREADS", "0"))
 
 
+def has_card() -> bool:
+    """Whether torch can use an NVIDIA card. It is imported only where there may be one."""
+    if not shutil.which("nvidia-smi"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def report_progress(fraction: float) -> None:
     """This much more of the task is done."""
     if listener := _listener.get():

@@ -1,6 +1,5 @@
 """Running networks through compiled graphs, without torch."""
 
-import shutil
 import threading
 from typing import Any, Literal, Self
 
@@ -21,15 +20,6 @@ def native_precision() -> Precision:
 
     capabilities = openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return "bfloat16" if "BF16" in capabilities else "float32"
-
-
-def has_card() -> bool:
-    """Whether torch can use an NVIDIA card. It is imported only where there may be one."""
-    if not shutil.which("nvidia-smi"):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
 
 
 class Engine:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from lesionboard.members.base import Member
 from lesionboard.members.job import Job
+from lesionboard.members.running import has_card
 from lesionboard.members.tasks import with_needs
 from lesionboard.members.trained import Schedule
-from lesionboard.networks.engine import has_card, native_precision
+from lesionboard.networks.engine import native_precision
 from lesionboard.runtime import cores
 from lesionboard.study.plan import replace_member
 
