@@ -11,7 +11,7 @@ from lesionboard.features.predictor import Replica
 from lesionboard.members.base import Fitted
 from lesionboard.members.features import Features, each_case, write_source
 from lesionboard.members.job import Fold, Job, Shard
-from lesionboard.members.network import EmbeddingMember, read_network
+from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.rows import Rows, write_rows
 from lesionboard.members.running import report_progress
 from lesionboard.members.tasks import Task, Workspace
@@ -25,7 +25,7 @@ INNER_FOLDS = 8  # one of which decides when to stop
 HALF_MAX = float(np.finfo(np.float16).max)
 
 
-class FineTuned(EmbeddingMember, Recipe):
+class FineTuned(NetworkMember, Recipe):
     tuned_stages: int | None = Field(None, ge=1)  # None: all of them
     augmented_copies: int = Field(6, ge=0, le=200)
     augment: Augmentation = Augmentation()

@@ -5,10 +5,10 @@ from typing import Self
 from lesionboard.members.features import Features
 from lesionboard.members.head import HeadMember
 from lesionboard.members.job import Fold, Job
-from lesionboard.members.network import EmbeddingMember
+from lesionboard.members.network import NetworkMember
 
 
-class Frozen(HeadMember, EmbeddingMember):
+class Frozen(HeadMember, NetworkMember):
     def features(self, job: Job, fold: Fold) -> list[Features]:
         return [self.embeddings(job, self.prepared(job, None))]
 

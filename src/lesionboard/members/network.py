@@ -22,6 +22,7 @@ TYPICAL_WIDTH = 1000
 class NetworkMember(ViewMember, ABC):
     backbone: str
     pretrained: bool = True
+    flips: bool = False
 
     @property
     def architecture(self) -> Architecture:
@@ -42,12 +43,6 @@ class NetworkMember(ViewMember, ABC):
         return job.task(
             prepare_network, self.architecture, tuned_stages, stops, seed, seconds=seconds
         )
-
-
-class EmbeddingMember(NetworkMember, ABC):
-    """One that runs the whole backbone, and reads its embedding."""
-
-    flips: bool = False
 
     def prepared(self, job: Job, tuned_stages: int | None) -> Task:
         """The task that gives the source before any tuning."""

@@ -43,15 +43,17 @@ class Zones(NetworkMember, HeadMember):
     def features(self, job: Job, fold: Fold) -> list[Features]:
         layers = self._layers(job)
         network = self.exported(job, None, [layer + 1 for layer in layers])
-        source = job.task(
-            _with_zones, network, self.view, self.region, self.orientations, seconds=0
-        )
-        ms = POOLING_MS + inference_ms(self.stages(job)[: layers[-1] + 1]) * self.orientations
+        source = job.task(_with_zones, network, self.view, self.region, self._passes, seconds=0)
+        ms = POOLING_MS + inference_ms(self.stages(job)[: layers[-1] + 1]) * self._passes
         return [
             extracted(
                 job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs, accelerated=True
             )
         ]
+
+    @property
+    def _passes(self) -> int:
+        return max(self.orientations, 1 + self.flips)
 
     def adapted(self, offered: Region) -> Self | None:
         region = min(self.region, offered, key=REGIONS.index)
@@ -59,8 +61,8 @@ class Zones(NetworkMember, HeadMember):
         return member and member.model_copy(update={"region": region})
 
     def cheaper(self) -> Self | None:
-        if self.orientations > 1:
-            return self.model_copy(update={"orientations": self.orientations // 2})
+        if self._passes > 1:
+            return self.model_copy(update={"orientations": self._passes // 2, "flips": False})
         size = self.smaller_size()
         return self.with_size(size) if size else None
 
