@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -88,3 +90,63 @@ def test_ids_belong_to_their_data_set_and_the_test_set_to_its_site():
     for each in cases:
         each.shared_ids = True
     assert np.array_equal(*split(cases).reshape(2, 20))
+
+
+@pytest.mark.parametrize("patient", [0, 77], ids=["a known patient", "a new patient"])
+def test_with_a_split_column_a_new_copy_bridges_no_folds(patient):
+    cases, ledger = [case(n, n, split="train") for n in range(30)], Ledger({}, 5)
+    places = split(cases, ledger).tolist()
+    elsewhere = next(n for n in range(30) if places[n] != places[0])
+    cases += [case(n, patient, split="train") for n in (98, 99)]
+    pictures = [*range(30), 0, elsewhere]
+    after = split(cases, ledger, pictures).tolist()
+    assert after[:30] == places
+    assert after[30:] in ([places[0], LEFT_OUT], [LEFT_OUT, places[elsewhere]])
+    assert split(cases, ledger, pictures).tolist() == after
+
+
+@pytest.mark.parametrize("side", [None, "train"])
+def test_of_copies_found_later_in_two_folds_one_is_left_out(side):
+    cases, ledger = [case(n, n, split=side) for n in range(30)], Ledger({}, 5)
+    places, pictures = split(cases, ledger), np.arange(30)
+    first, second = sorted(places.tolist().index(fold) for fold in (0, 1))
+    pictures[second], places[second] = first, LEFT_OUT
+    assert np.array_equal(split(cases, ledger, pictures), places)
+    assert np.array_equal(split(cases[::-1], ledger, pictures[::-1]), places[::-1])
+
+
+def test_a_new_patient_with_exact_copies_from_two_places_bridges_nothing():
+    cases, ledger = [case(n, n) for n in range(30)], Ledger({}, 5)
+    places = split(cases, ledger).tolist()
+    originals = [places.index(place) for place in (0, 1, TEST)]
+    cases += [replace(cases[n], image=f"copy {n}", patient="new") for n in originals]
+    for _ in range(2):
+        after = split(cases, ledger, [*range(30), *originals]).tolist()
+        assert after == [*places, 0, LEFT_OUT, LEFT_OUT]
+
+
+def test_images_that_gain_patient_ids_keep_their_side_and_leak_nothing():
+    cases, ledger = [case(n, n // 3) for n in range(90)], Ledger({}, 5)
+    before = split([replace(each, patient=None) for each in cases], ledger)
+    after = split(cases, ledger)
+    assert np.array_equal(split(cases, ledger), after)
+    assert np.array_equal(after[after != LEFT_OUT], before[after != LEFT_OUT])
+    assert np.array_equal(after == TEST, before == TEST)
+    assert all(len(set(own[own >= 0])) <= 1 for own in after.reshape(-1, 3))
+    assert np.array_equal(split(cases, ledger, folds=4) == TEST, before == TEST)
+
+
+@pytest.mark.parametrize("side", [None, "train"])
+def test_with_exact_copies_and_a_wider_rule_for_copies_a_rerun_changes_nothing(side):
+    for seed in range(50):
+        random, ledger = np.random.default_rng(seed), Ledger({}, 5)
+        patients, digests = random.integers(30, size=50), random.integers(300, size=50)
+        cases = [
+            replace(case(n, patients[n], split=side), digest=str(digests[n])) for n in range(50)
+        ]
+        before = split(cases[:35], ledger, digests[:35] // 2)
+        after = split(cases, ledger, digests // 4)
+        assert np.all((after[:35] == before) | (after[:35] == LEFT_OUT))
+        assert np.array_equal(split(cases, ledger, digests // 4), after)
+        for keys in (patients, digests // 4):
+            assert all(len(set(after[(keys == key) & (after >= 0)])) <= 1 for key in keys)

@@ -47,6 +47,8 @@ class Entry:
     shared_ids: bool = False  # whether its patient id means the same person in every data set
     label: str | None = None
     patient: str | None = None
+    no_patient_column: bool = False  # the user said so, and placeholders in headers are no ids
+    same_person_as: str | None = None  # the `listed_as` of another view of its lesion
     lesion: str | None = None
     masks: tuple[str, ...] = ()
     box: Box | None = None
@@ -59,7 +61,7 @@ class Entry:
     @property
     def finding(self) -> tuple[str, str] | None:
         """Shared by the views or slices of one lesion. Two patients may each have a lesion 1."""
-        return (self.patient or "", self.lesion) if self.lesion else None
+        return ((self.patient or "").casefold(), self.lesion) if self.lesion else None
 
 
 @dataclass(kw_only=True)
@@ -76,7 +78,12 @@ class Case(Entry):
 
     @property
     def person(self) -> str:
-        """Who the case belongs to. With no patient id, its lesion or else its image stands in."""
+        """Who the case belongs to. The views of one lesion agree on it, whatever their headers say."""
+        return self.same_person_as or self.listed_as
+
+    @property
+    def listed_as(self) -> str:
+        """Its own patient id. With none, its lesion or else its image stands in."""
         if self.patient:
             return f"{'*' if self.shared_ids else self.dataset}/patient/{self.patient.casefold()}"
         if self.lesion:

@@ -16,6 +16,7 @@ from lesionboard.data.case import Box, Case, Entry, Scan
 from lesionboard.data.decode import read_entry
 from lesionboard.data.duplicates import signature
 from lesionboard.data.listing import Problem, unusable
+from lesionboard.data.people import settle_people
 from lesionboard.errors import DataError
 from lesionboard.files import atomic
 from lesionboard.runtime import Progress, in_threads, quietly
@@ -41,7 +42,7 @@ class ScanCache:
         if xxh3_128_hexdigest(content) != case.key:
             content = b"".join(_serialise(read_entry(case)[0]))
             if xxh3_128_hexdigest(content) != case.key:
-                raise DataError(f"{case.image} changed after it was ingested: run the study again")
+                raise DataError(f"{case.path} changed after it was ingested: run the study again")
             self.folder.mkdir(parents=True, exist_ok=True)
             self.store(case.key, [content])
         start = content.index(b"\n") + 1
@@ -132,12 +133,16 @@ def ingest(
         progress(min(done * CHUNK, len(new)), len(new))
 
     result = Ingested([], [], len(new))
+    unnamed = []
     for stamp, entry in zip(stamps, entries, strict=True):
         if isinstance(found := known[stamp], DataError):
             result.problems.append(unusable(entry.image, found))
         else:
+            if not entry.patient:
+                unnamed.append(len(result.cases))
             patient = {"patient": entry.patient or found["patient"]}
             result.cases.append(Case(**(vars(entry) | found | patient)))
+    settle_people(result.cases, unnamed)
     if cache and new:
         with atomic(index) as scratch:
             usable = {stamp: known[stamp] for stamp in stamps if isinstance(known[stamp], dict)}

@@ -24,6 +24,10 @@ class Reading(Spec):
     columns: dict[str, str] = {}  # role: the sheet's own name for it
     patient_pattern: str | None = None
 
+    @property
+    def no_patient_column(self) -> bool:
+        return self.columns.get("patient", "").strip().casefold() == "none"
+
     @field_validator("columns")
     @classmethod
     def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:

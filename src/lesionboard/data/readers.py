@@ -35,6 +35,10 @@ def read_data(path: Path, reading: Reading, *, labelled: bool = True) -> Listing
         wanted = "a label sheet, or a folder of images for each class" if labelled else "images"
         raise DataError(f"{path} holds no cases: it needs {wanted}")
     unify_labels(listing.entries)
+    lesions = one_spelling(entry.lesion for entry in listing.entries if entry.lesion)
+    for entry in listing.entries:
+        entry.lesion = lesions.get(entry.lesion or "")
+        entry.no_patient_column = reading.no_patient_column
     if reading.patient_pattern:
         _patients_from_names(listing, re.compile(reading.patient_pattern))
     return listing

@@ -1,5 +1,6 @@
 """The split: an append-only ledger that keeps every patient and picture on one side."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -54,7 +55,35 @@ def tied_groups(cases: Sequence[Case], pictures: np.ndarray) -> np.ndarray:
 def _keys(case: Case) -> list[str]:
     """Most binding first. The picture's key holds a renamed file in place."""
     row = [_row_key(case, case.split)] if case.split else []
-    return [*row, case.person] if case.blank else [*row, case.person, f"picture/{case.digest}"]
+    return [*row, case.listed_as] if case.blank else [*row, case.listed_as, _picture_key(case)]
+
+
+def _picture_key(case: Case) -> str:
+    return f"picture/{case.digest}"
+
+
+def _own_keys(cases: Sequence[Case], known: dict[str, int]) -> list[str | None]:
+    """The key under which the ledger already holds each case, or None for a new case.
+
+    A known picture under another id is a new copy if its original is here too. If not, it is the
+    original, whose id has changed.
+    """
+
+    def unchanged(case: Case) -> bool:
+        return known.get(case.listed_as, LEFT_OUT) == known.get(_picture_key(case))
+
+    originals = {case.digest for case in cases if unchanged(case)}
+
+    def own_key(case: Case) -> str | None:
+        if case.split or case.blank:
+            return _keys(case)[0]
+        return _picture_key(case) if unchanged(case) or case.digest not in originals else None
+
+    return [key if key in known else None for key in map(own_key, cases)]
+
+
+def _known_place(case: Case, own_key: str | None, known: dict[str, int]) -> int:
+    return next((known[key] for key in [own_key, *_keys(case)] if key and key in known), LEFT_OUT)
 
 
 def _row_key(case: Case, side: str) -> str:
@@ -67,10 +96,28 @@ def split_cases(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each case's place (a fold, TEST or LEFT_OUT) and tied group. New cases join `ledger`."""
     groups = tied_groups(cases, pictures)
+    while True:
+        held = len(ledger.places)
+        places = _place(cases, pictures, groups, ledger, options, seed)
+        # A newcomer's entry can give a place to a case that was left out. The next run must agree.
+        if LEFT_OUT not in places or len(ledger.places) == held:
+            return places, groups
+
+
+def _place(
+    cases: Sequence[Case],
+    pictures: np.ndarray,
+    groups: np.ndarray,
+    ledger: Ledger,
+    options: Splitting,
+    seed: int,
+) -> np.ndarray:
     known = dict(ledger.places)
     # With another number of folds, training patients stay in training but are dealt again.
     redeal = ledger.folds != options.folds
-    sides = [_fixed_side(case, known) for case in cases]
+    own_keys = _own_keys(cases, known)
+    recorded = [_known_place(c, key, known) for c, key in zip(cases, own_keys, strict=True)]
+    sides = [_fixed_side(c, place, known) for c, place in zip(cases, recorded, strict=True)]
     names = sorted({case.label or "" for case in cases})
     labels = np.array([names.index(case.label or "") for case in cases], int)
     eligible = _may_be_tested(cases, options)
@@ -81,19 +128,18 @@ def split_cases(
     for group in members_of(groups):
         open_cases = []
         for index in group:
-            place = next((known[key] for key in _keys(cases[index]) if key in known), LEFT_OUT)
             if sides[index] == "test":
                 places[index] = TEST
-            elif place >= 0 and not redeal:
-                places[index] = place
+            elif recorded[index] >= 0 and not redeal:
+                places[index] = recorded[index]
             else:
                 open_cases.append(index)
-        _leave_out_bridges(cases, group, pictures, places, known)
         waiting += _follow(np.array(open_cases, int), places[group], sides, places)
     dealer.count(places)
     # Large groups go first, while small ones can still even things out.
     for group in sorted(waiting, key=lambda g: (-len(g), fingerprint(seed, cases[g[0]].person))):
         places[group] = dealer.deal(group, any(sides[index] == "train" for index in group))
+    _leave_out_bridges(cases, pictures, places, own_keys, known)
 
     ledger.folds = options.folds
     if redeal:
@@ -102,10 +148,10 @@ def split_cases(
         for key in _keys(case) if place != LEFT_OUT else []:
             if key not in ledger.places or (redeal and place >= 0 and ledger.places[key] >= 0):
                 ledger.places[key] = place
-    return places, groups
+    return places
 
 
-def _fixed_side(case: Case, known: dict[str, int]) -> str | None:
+def _fixed_side(case: Case, place: int, known: dict[str, int]) -> str | None:
     """The side that the sheet or the ledger gives the case, if either does."""
     if case.split:
         other = "train" if case.split == "test" else "test"
@@ -114,27 +160,38 @@ def _fixed_side(case: Case, known: dict[str, int]) -> str | None:
                 f"{case.image} was a {other} case, and `split` now says {case.split}: {RESET}"
             )
         return case.split
-    place = next((known[key] for key in _keys(case) if key in known), None)
-    return None if place is None else "test" if place == TEST else "train"
+    return None if place == LEFT_OUT else "test" if place == TEST else "train"
 
 
 def _leave_out_bridges(
     cases: Sequence[Case],
-    group: np.ndarray,
     pictures: np.ndarray,
     places: np.ndarray,
+    own_keys: list[str | None],
     known: dict[str, int],
 ) -> None:
-    """Leave out a new row of a known patient whose picture is already in another place."""
-    if len(set(places[group].tolist()) - {LEFT_OUT}) < 2:
-        return
-    placed = places.copy()
-    for index in group:
-        case = cases[index]
-        is_new = known.get(_keys(case)[-1]) != placed[index]
-        twins = placed[group[pictures[group] == pictures[index]]]
-        if case.split is None and is_new and set(twins.tolist()) - {placed[index], LEFT_OUT}:
+    """Leave out each case whose person or picture an earlier case has taken to another place.
+
+    The side that the sheet or the ledger gives a case stands, and `leaking` finds what that does
+    to the test set. Between two folds, no such case is spared.
+    """
+    arrival: dict[str | None, int] = {key: position for position, key in enumerate(known)}
+    taken: dict[object, set[int]] = defaultdict(set)
+
+    def seniority(index: int) -> tuple[int, bool]:
+        return arrival.get(own_keys[index], len(arrival)), cases[index].split is None
+
+    for index in sorted(np.flatnonzero(places != LEFT_OUT).tolist(), key=seniority):
+        case, place = cases[index], int(places[index])
+        ties = taken[case.person], taken[int(pictures[index])]
+        elsewhere = set.union(*ties) - {place}
+        if own_keys[index] or case.split:
+            elsewhere = set() if place == TEST else elsewhere - {TEST}
+        if elsewhere:
             places[index] = LEFT_OUT
+        else:
+            for tie in ties:
+                tie.add(place)
 
 
 def _follow(

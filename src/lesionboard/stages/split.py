@@ -5,10 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from lesionboard.console import say
-from lesionboard.data.splits import LEFT_OUT, TEST, Ledger, leaking, split_cases
+from lesionboard.data.people import check_ids
+from lesionboard.data.splits import LEFT_OUT, RESET, TEST, Ledger, leaking, split_cases
+from lesionboard.errors import DataError
 from lesionboard.files import atomic
 from lesionboard.study.outputs import Audited, Placed, Study
 from lesionboard.study.plan import check_enough
+
+NAMED = 10
 
 
 def run(root: Path) -> None:
@@ -19,12 +23,16 @@ def run(root: Path) -> None:
     places, groups = split_cases(cases, pictures[: len(cases)], ledger, options, study.params.seed)
     training = np.flatnonzero(places >= 0)
     # Before the ledger is written, so that a split that cannot work binds nobody.
-    check_enough(
-        [cases[i] for i in training],
-        groups[training].tolist(),
-        places[training].tolist(),
-        options.folds,
-    )
+    try:
+        check_enough(
+            [cases[i] for i in training],
+            groups[training].tolist(),
+            places[training].tolist(),
+            options.folds,
+        )
+    except DataError:
+        check_ids(cases)
+        raise
     with atomic(study.outputs / "ledger.csv") as scratch:
         ledger.write(scratch)
     leaks = leaking(cases + external, pictures, np.append(places, [TEST] * len(external)))
@@ -35,4 +43,8 @@ def run(root: Path) -> None:
     if bridges := [
         case.image for case, place in zip(cases, places, strict=True) if place == LEFT_OUT
     ]:
-        say(f"Left out, as near-duplicates that would bridge two sides: {', '.join(bridges)}")
+        say(
+            f"Left out {len(bridges)} case(s) whose patient, lesion or picture is also in another "
+            f"fold or across the split: {', '.join(bridges[:NAMED])}{', ...' * (len(bridges) > NAMED)}"
+            f" ({RESET})."
+        )

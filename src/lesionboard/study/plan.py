@@ -50,14 +50,17 @@ def check_enough(
         label for label, _ in {(c.label, f) for c, f in zip(cases, folds, strict=True)}
     )
     counts = ", ".join(f"{label} has {count}" for label, count in sorted(patients.items()))
+    units = "patients" if any(case.patient for case in cases) else "images"
+    if units == "images" and any(case.lesion for case in cases):
+        units = "lesions"
     if sorted(patients.values())[-2] < wanted or len(set(groups)) < 2 * FEWEST_PATIENTS:
         raise DataError(
-            f"Too few training patients for {wanted} folds ({counts}): add patients, or lower split.folds"
+            f"Too few training {units} for {wanted} folds ({counts}): add {units}, or lower split.folds"
         )
     for label, count in patients.items():
         if count < FEWEST_PATIENTS or spread[label] < 2:
             raise DataError(
-                f"Too few training patients of the class {label!r} for the folds ({counts}): it needs "
+                f"Too few training {units} of the class {label!r} for the folds ({counts}): it needs "
                 f"{FEWEST_PATIENTS}, so add some, correct the label, or remove its rows"
             )
 
