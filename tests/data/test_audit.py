@@ -2,7 +2,7 @@ import json
 
 import cv2
 import numpy as np
-from builders import SHARED, cli, needs_shared, picture, save, write_rows
+from builders import SHARED, cli, dicom, needs_shared, picture, save, write_rows
 
 import lesionboard
 
@@ -67,3 +67,51 @@ def test_the_traps_in_the_real_sets():
         p for p in lesionboard.audit(SHARED / "data/us-breastmnist").problems if p.kind == "leak"
     ]
     assert 45 <= len(leak.images) <= 60
+
+
+def shortcuts_of(data):
+    problems = lesionboard.audit(data).problems
+    return [p.message.split(" alone")[0] for p in problems if p.kind == "shortcut"]
+
+
+def test_only_what_a_model_can_see_is_a_shortcut(tmp_path):
+    visible = ["site", "Scanner model", "ManufacturerModelName", "calipers", "Data set", "probe"]
+    unseen = ["BI-RADS", "Margin", "Diagnosis", "biopsy site", "tumour_size", "age", "Verification"]
+    rows = []
+    for number in range(40):
+        label, width = "ab"[number % 2], 64 + 8 * (number % 2)
+        save(tmp_path / f"{number}.png", picture(number, (48, width)))
+        rows.append(
+            {"image": f"{number}.png", "label": label, "frame_size": f"{width}x48"}
+            | dict.fromkeys(visible + unseen, label)
+        )
+    assert shortcuts_of(write_rows(tmp_path / "labels.csv", rows)) == [
+        "Image size",
+        *(f"Column {name!r}" for name in visible),
+    ]
+
+
+@needs_shared
+def test_the_shortcuts_in_the_real_sets():
+    assert shortcuts_of(next(SHARED.glob("data/us-breast-lesions/*.xlsx"))) == []
+    assert shortcuts_of(SHARED / "data/us-liver/masses.csv") == ["Image size"]
+
+
+def test_images_without_ids_are_not_called_patients(tmp_path):
+    for number in range(2):
+        save(tmp_path / f"{number}.png", picture(number))
+    (tmp_path / "copy.dcm").write_bytes(dicom(picture(0), PatientID="known"))
+    rows = [
+        {"image": image, "label": "a", "split": side, "lesion": lesion}
+        for image, side, lesion in [
+            ("0.png", "train", ""),
+            ("0.png", "test", ""),
+            ("1.png", "train", "x"),
+            ("1.png", "test", "x"),
+            ("copy.dcm", "train", ""),
+        ]
+    ]
+    found = lesionboard.audit(write_rows(tmp_path / "labels.csv", rows))
+    assert (found.patients, found.patients_by_class) == (1, {"a": 1})
+    assert [p.kind for p in found.problems if "patient" in p.message] == ["no_patient_ids"]
+    assert any("share a lesion" in problem.message for problem in found.problems)

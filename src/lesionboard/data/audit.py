@@ -9,6 +9,7 @@ import numpy as np
 from lesionboard.data.case import Case
 from lesionboard.data.duplicates import members_of
 from lesionboard.data.listing import Problem
+from lesionboard.data.people import crowded_ids
 from lesionboard.data.shortcuts import find_shortcuts
 
 
@@ -60,6 +61,7 @@ def audit(
             *_duplicate_problems(everything, names, duplicates),
             *_leaks(everything, names, sides, pictures),
             *_case_problems(cases, names),
+            *(Problem("placeholder_id", message) for _, message in crowded_ids(everything)),
             *find_shortcuts(cases),
         ],
     )
@@ -73,10 +75,11 @@ def _problem(kind: str, message: str, images: list[str]) -> Iterator[Problem]:
 def _duplicate_problems(
     cases: Sequence[Case], names: list[str], groups: list[np.ndarray]
 ) -> Iterator[Problem]:
-    def differing(field: str) -> list[str]:
-        mixed = [g for g in groups if len({getattr(cases[index], field) for index in g}) > 1]
+    def differing(values: Sequence[str | None]) -> list[str]:
+        mixed = [g for g in groups if len({values[index] for index in g} - {None}) > 1]
         return [names[index] for group in mixed for index in group]
 
+    ids = [case.patient and case.patient.casefold() for case in cases]
     yield from _problem(
         "duplicates",
         f"images form {len(groups)} group(s) of copies or near-copies, each kept on one side of "
@@ -84,10 +87,14 @@ def _duplicate_problems(
         [names[index] for group in groups for index in group],
     )
     yield from _problem(
-        "conflicting_labels", "duplicates disagree on the label", differing("label")
+        "conflicting_labels",
+        "duplicates disagree on the label",
+        differing([case.label for case in cases]),
     )
     yield from _problem(
-        "duplicates_across_patients", "duplicates carry different patient ids", differing("patient")
+        "duplicates_across_patients",
+        "duplicates carry different patient ids",
+        differing(ids),
     )
 
 
@@ -95,13 +102,19 @@ def _leaks(
     cases: Sequence[Case], names: list[str], sides: list[str], pictures: np.ndarray
 ) -> Iterator[Problem]:
     order = list(dict.fromkeys(["train", "test", *sides]))
-    for what, keys in (("picture", pictures.tolist()), ("patient", [c.person for c in cases])):
+    identified = {case.person for case in cases if case.patient}
+    ties: dict[str, Sequence[object]] = {
+        "picture": pictures.tolist(),
+        "patient": [c.person if c.person in identified else None for c in cases],
+        "lesion": [c.person if c.lesion and c.person not in identified else None for c in cases],
+    }
+    for what, keys in ties.items():
         held: dict[str, set[object]] = {side: set() for side in order}
         for side, key in zip(sides, keys, strict=True):
             held[side].add(key)
         for position, later in enumerate(order):
             for earlier in order[:position]:
-                shared = held[later] & held[earlier]
+                shared = (held[later] & held[earlier]) - {None}
                 yield from _problem(
                     "leak",
                     f"{later} case(s) leak: they share a {what} with the {earlier} set",
@@ -125,6 +138,11 @@ def _case_problems(cases: Sequence[Case], names: list[str]) -> Iterator[Problem]
         )
     else:
         yield from _problem("no_patient_ids", "case(s) have no patient id", unknown)
+    yield from _problem(
+        "lesion_across_ids",
+        "case(s) count as the patient of another view of their lesion, though their headers differ",
+        [name for name, case in named if case.patient and case.same_person_as],
+    )
     if any(case.region != "none" for case in cases):
         bare = [name for name, case in named if case.region == "none"]
         yield from _problem("no_region", "case(s) have no lesion region while others do", bare)

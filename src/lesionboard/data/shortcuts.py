@@ -1,10 +1,11 @@
-"""Things other than the lesion that predict the label by themselves."""
+"""Things other than the lesion that a model can see, and that predict the label by themselves."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from lesionboard.data.case import Case
+from lesionboard.data.headers import describes_acquisition, gives_image_size
 from lesionboard.data.listing import Problem
 
 FOLDS = 5
@@ -24,10 +25,13 @@ def find_shortcuts(cases: Sequence[Case]) -> Iterator[Problem]:
             [str(case.width * case.height) for case in cases],
         ],
         "data set": [[case.dataset for case in cases]],
-        "having a region": [[case.region for case in cases]],
+        "pixel spacing": [[str(case.spacing[1]) if case.spacing else "" for case in cases]],
     }
     for column in dict.fromkeys(name for case in cases for name in case.attributes):
-        candidates[f"column {column!r}"] = [[case.attributes.get(column, "") for case in cases]]
+        if describes_acquisition(column):
+            name = "image size" if gives_image_size(column) else f"column {column!r}"
+            values = [case.attributes.get(column, "") for case in cases]
+            candidates.setdefault(name, []).append(values)
 
     chance = 1 / len(names)
     patients = np.array([len(np.unique(people[labels == label])) for label in range(len(names))])
