@@ -7,13 +7,13 @@ from typing import Any
 from lesionboard.data.case import Box, Entry
 from lesionboard.data.listing import ROLES, SPLITS, Listing, Reading, unusable
 from lesionboard.data.locate import Locator
+from lesionboard.data.sheet_patients import choose_patient_column, review_other_columns
 from lesionboard.data.table import column_key, from_text, number, read_table, tidy
 from lesionboard.errors import DataError, suggestion
 
 ALIASES = {
     "image": ("imagefilename", "imagefile", "imagepath", "imagename", "filename", "filepath", "file", "path"),
     "label": ("class", "classification", "classname"),
-    "patient": ("patientid", "patientnumber", "subject", "subjectid", "caseid"),
     "lesion": ("lesionid",),
     "mask": ("maskfilename", "maskfile", "maskpath", "masks", "masktumorfilename"),
 }  # fmt: skip
@@ -29,14 +29,22 @@ def read_sheet(path: Path, reading: Reading, labelled: bool) -> Listing:
         lambda keys: bool(keys & image_keys),
         "an `image` column: add one, or name yours with --column image=NAME",
     )
-    roles = _find_roles(path, table.header, reading.columns, labelled)
+    mapped = dict(reading.columns)
+    if reading.no_patient_column:
+        del mapped["patient"]
+    roles, rows = _find_roles(path, table.header, mapped, labelled), list(table.rows)
+    if "patient" not in roles:
+        free = ["" if i in roles.values() else name for i, name in enumerate(table.header)]
+        column = choose_patient_column(path.name, free, [cells for _, cells in rows], reading)
+        roles |= {} if column is None else {"patient": column}
+    names = {role: table.header[index] for role, index in roles.items()}
     others = [i for i, name in enumerate(table.header) if name and i not in roles.values()]
     locator = Locator(path.parent)
     listing = Listing()
-    for row, cells in table.rows:
+    for row, cells in rows:
         given = {role: from_text(cells[index]) for role, index in roles.items()}
         try:
-            entry = _entry(given, locator, labelled)
+            entry = _entry(given, names, locator, labelled)
         except DataError as error:
             problem = unusable(given["image"], error)
             problem.message = f"{path.name} row {row}, {problem.message}"
@@ -44,6 +52,8 @@ def read_sheet(path: Path, reading: Reading, labelled: bool) -> Listing:
         else:
             entry.columns = {table.header[index]: tidy(cells[index]) for index in others}
             listing.entries.append(entry)
+    if labelled and not reading.patient_pattern:
+        listing.problems += review_other_columns(path.name, listing.entries, reading)
     listing.files = locator.files | {path.name: path}
     return listing
 
@@ -83,11 +93,11 @@ def _find_roles(
     return roles
 
 
-def _entry(given: dict[str, str], locator: Locator, labelled: bool) -> Entry:
+def _entry(given: dict[str, str], names: dict[str, str], locator: Locator, labelled: bool) -> Entry:
     # A blank patient among filled ones may be the row above's, and would then leak.
     for role in ("image", "label", "patient") if labelled else ("image",):
         if given.get(role) == "":
-            raise DataError(f"`{role}` is empty: fill it in or remove the row")
+            raise DataError(f"`{names[role]}` is empty: fill it in or remove the row")
     text: dict[str, Any] = {
         role: tidy(given.get(role, "")) or None for role in ("label", "patient", "lesion", "site")
     }

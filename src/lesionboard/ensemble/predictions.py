@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lesionboard.data.listing import SPLITS
-from lesionboard.data.sheets import ALIASES
+from lesionboard.data.patient_columns import find_patient_column
 from lesionboard.data.table import column_key, from_text, number, read_table, tidy, write_table
 from lesionboard.ensemble.pool import Pool
 from lesionboard.errors import DataError, LimitError
@@ -67,9 +67,10 @@ def read_predictions(path: Path) -> Predictions:
     classes = [table.header[index][2:].strip() for index in scored]
     if len({name.casefold() for name in classes}) < max(2, len(classes)):
         raise DataError(f"{path.name} needs one p_CLASS column for each of two or more classes")
-    keys = [
-        "patient" if key in ALIASES["patient"] else key for key in map(column_key, table.header)
-    ]
+    keys = [column_key(name) for name in table.header]
+    unscored = ["" if index in scored else name for index, name in enumerate(table.header)]
+    if (patient_column := find_patient_column(unscored)) is not None:
+        keys[patient_column] = "patient"
     others = {key: index for index, key in enumerate(keys) if key and index not in scored}
     if len(others) < sum(map(bool, keys)) - len(scored):
         raise DataError(f"{path.name} has two columns of one name: remove one")
