@@ -5,7 +5,7 @@ import pytest
 import safetensors.torch
 import timm
 import torch
-from builders import TINY, picture
+from builders import TINY, disc, picture
 
 from lesionboard.errors import ModelError, ParamsError
 from lesionboard.networks import device
@@ -197,6 +197,15 @@ def test_augmentation_follows_its_seed():
     first, other, again = (augmenter(image, seed) for seed in ([0, 1], [0, 2], [0, 1]))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_a_mask_channel_moves_with_its_picture_and_keeps_its_values():
+    image = np.dstack([picture(), picture(), 255 * disc().astype(np.uint8)])
+    for seed in range(10):
+        found = Augmenter(Augmentation(), mask_channel=True)(image, [seed])
+        moved = Augmenter(Augmentation(intensity=0))(image, [seed])
+        assert np.array_equal(found[..., 2], moved[..., 2])
+        assert np.array_equal(found[..., :2], Augmenter(Augmentation())(image, [seed])[..., :2])
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ def _run_trunk(
     """The frozen stages' output for each input as it is, mirrored, and augmented. All folds share it."""
     from lesionboard.networks.augment import Augmenter
 
-    source, augmenter = read_network(origin), Augmenter(augment)
+    source = read_network(origin)
+    augmenter = Augmenter(augment, mask_channel=source.view.mask_channel)
 
     def outputs() -> Iterator[np.ndarray]:
         for case, inputs in zip(shard.cases, each_case(work, source, shard.cases), strict=True):
@@ -146,7 +147,8 @@ def _fit(
         return image.transpose(2, 0, 1)
 
     def load(batch: np.ndarray, epoch: int | None) -> np.ndarray:
-        augmenter = Augmenter(member.augment)  # it holds a seed, so threads cannot share one
+        # It holds a seed, so threads cannot share one.
+        augmenter = Augmenter(member.augment, mask_channel=member.view.mask_channel)
         return np.stack([load_row(row, epoch, augmenter) for row in batch.tolist()])
 
     stops = deal_folds(fold.labels, fold.groups, INNER_FOLDS) == 1
@@ -154,11 +156,13 @@ def _fit(
     chosen = member.sample(fold, np.flatnonzero(~stops), random)
     labels = np.zeros(rows.case_of_row[-1] + 1, np.int64)
     labels[fold.training] = fold.labels
-    counts = np.maximum(np.bincount(fold.labels[chosen], minlength=fold.classes), 1)
+    labels, training = labels[rows.case_of_row], rows.rows_of(fold.training[chosen])
+    # The loss counts patches, and a large lesion has more of them.
+    counts = np.maximum(np.bincount(labels[training], minlength=fold.classes), 1)
     examples = Examples(
         load=load,
-        labels=labels[rows.case_of_row],
-        training=rows.rows_of(fold.training[chosen]),
+        labels=labels,
+        training=training,
         stopping=rows.rows_of(fold.training[stops]),
         class_weights=counts.mean() / counts if member.class_weights else np.ones(fold.classes),
     )

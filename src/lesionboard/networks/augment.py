@@ -12,12 +12,12 @@ from lesionboard.networks.recipe import Augmentation
 
 
 class Augmenter:
-    def __init__(self, options: Augmentation) -> None:
-        self._options = options
+    def __init__(self, options: Augmentation, *, mask_channel: bool = False) -> None:
+        self._options, self._mask_channel = options, mask_channel
 
     @cached_property
-    def _transform(self) -> albumentations.Compose:
-        options, strength = self._options, self._options.intensity
+    def _geometry(self) -> albumentations.Compose:
+        options = self._options
         return albumentations.Compose(
             [
                 albumentations.HorizontalFlip(p=0.5 * options.flip),
@@ -28,6 +28,14 @@ class Augmenter:
                     border_mode=cv2.BORDER_REFLECT_101,
                     p=1,
                 ),
+            ]
+        )
+
+    @cached_property
+    def _intensity(self) -> albumentations.Compose:
+        strength = self._options.intensity
+        return albumentations.Compose(
+            [
                 albumentations.RandomGamma(
                     (max(1, 100 * (1 - strength)), 100 / (1 - strength)), p=0.8 * bool(strength)
                 ),
@@ -41,5 +49,10 @@ class Augmenter:
         """Seeded by sample and epoch, so that workers neither repeat each other nor vary by count."""
         # One stream for all transforms: given a seed each, they would draw the same numbers.
         random = np.random.default_rng(seed)
-        self._transform.set_random_state(random, Random(int(random.integers(2**32))))
-        return self._transform(image=image)["image"]
+        streams = random, Random(int(random.integers(2**32)))
+        self._geometry.set_random_state(*streams)
+        self._intensity.set_random_state(*streams)
+        moved = self._geometry(image=image)["image"]
+        shaded = self._intensity(image=moved)["image"]
+        # A mask moves with its picture, but is never served brighter or darker.
+        return np.dstack([shaded[..., :2], moved[..., 2]]) if self._mask_channel else shaded
