@@ -58,9 +58,9 @@ def texture_task(job: Job) -> Task | None:
     network = next((member for member in members if isinstance(member, NetworkMember)), None)
     if not (texture and network):
         return None
-    features = texture.features(job, fold)
+    features = texture.features(job.without_folds(), fold)
     sources, shards = [f.source for f in features], [f.shards for f in features]
-    deep = network.features(job, fold)[0].shards
+    deep = network.features(job.without_folds(), fold)[0].shards
     return job.task(_compare_features, sources, shards, deep, fold, seconds=2)
 
 

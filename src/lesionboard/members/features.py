@@ -57,7 +57,7 @@ def each_case(work: Workspace, source: Source, cases: Sequence[Case]) -> Iterato
             try:
                 inputs.view(source.view)
             except DataError as error:
-                raise DataError(f"{case.image}: {error}") from error
+                raise DataError(f"{case.path}: {error}") from error
         yield inputs
         report_progress(1 / len(cases))
 

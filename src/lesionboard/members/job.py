@@ -1,9 +1,10 @@
 """What members are trained on: the training cases, their folds, and a place to put tasks."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -36,7 +37,28 @@ class Fold(Keyed):
     seed: int
 
 
+def blinded(case: Case) -> Case:
+    """Only what loads the case's scan. Its name, ids and other columns may each tell its label."""
+    return Case(
+        image="",
+        path=case.path,
+        masks=case.masks,
+        box=case.box,
+        frame=case.frame,
+        spacing=case.spacing,
+        key=case.key,
+        digest="",
+        signature="",
+        width=case.width,
+        height=case.height,
+        region=case.region,
+        blank=case.blank,
+    )
+
+
 class Job:
+    """Its cases are blinded, so a member's only labels are those of the fold that it is given."""
+
     def __init__(
         self,
         work: Workspace,
@@ -48,6 +70,7 @@ class Job:
         seed: int,
         code: str,
     ) -> None:
+        cases = [blinded(case) for case in cases]
         self.work, self.cases, self.seed, self.code = work, cases, seed, code
         self.members: Mapping[str, Member] = {}
         self.sizes = cache(work.sizes)
@@ -66,6 +89,13 @@ class Job:
 
         self.folds = [fold(number) for number in np.unique(folds).tolist()]
         self.all_cases = fold(int(folds.max()) + 1)
+
+    def without_folds(self) -> Self:
+        """The job as a member gets it: one fold's training labels are another's held-out ones."""
+        job = copy.copy(self)
+        job.folds = []
+        del job.all_cases
+        return job
 
     def task(
         self,

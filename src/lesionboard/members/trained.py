@@ -34,10 +34,10 @@ class Schedule:
 
     @classmethod
     def of(cls, member: Member, job: Job, refit: bool) -> "Schedule":
-        bags = range(member.bags)
-        by_fold = [[member.fit(job, fold, bag) for bag in bags] for fold in job.folds]
+        bags, blind = range(member.bags), job.without_folds()
+        by_fold = [[member.fit(blind, fold, bag) for bag in bags] for fold in job.folds]
         if refit:
-            return cls(by_fold, [member.fit(job, job.all_cases, bag) for bag in bags])
+            return cls(by_fold, [member.fit(blind, job.all_cases, bag) for bag in bags])
         return cls(by_fold, [task for tasks in by_fold for task in tasks])
 
     @property

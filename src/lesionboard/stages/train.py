@@ -54,13 +54,13 @@ def run(root: Path) -> None:
     study.write("members.json", TrainedMembers(members, folders, texture.key if texture else None))
     write_predictions(
         study.outputs / "predictions.csv",
-        [f"{number}: {case.image}" for number, case in enumerate(job.cases, 1)],
+        [f"{number}: {case.image}" for number, case in enumerate(study.training_cases, 1)],
         Pool(
             list(members),
             [member.costs for member in members.values()],
             np.stack(out_of_fold, axis=1),
         ),
-        cohort_of(job.cases, plan.classes, None),
+        cohort_of(study.training_cases, plan.classes, None),
         np.array(study.placed.places)[plan.cases],
     )
 
