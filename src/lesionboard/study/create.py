@@ -39,7 +39,9 @@ def study_document(name: str, preset: str) -> Any:
 
 
 def pipeline_text(simulated: bool) -> str:
-    template = jinja2.Template((TEMPLATES / "dvc.yaml").read_text(), keep_trailing_newline=True)
+    template = jinja2.Template(
+        (TEMPLATES / "dvc.yaml.jinja").read_text(), keep_trailing_newline=True
+    )
     return template.render(simulated=simulated)
 
 
