@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.metrics import scores
 from lesionboard.features.predictor import Predictor
 from lesionboard.features.source import Inputs
@@ -20,7 +20,7 @@ from lesionboard.study.outputs import Study
 
 def compare(study):
     cases, engine = [case for case, _ in study.held_out()["test"]], Engine(study.work.blobs)
-    labels = cohort_of(cases, study.plan.classes, None).labels
+    labels = Cohort.of(cases, study.plan.classes, None).labels
     fitted = [Fitted.read(path.parent) for path in study.work.trained.glob("tasks/*/fitted.json")]
     for name, member in study.trained.members.items():
         if study.plan.members[name].kind != "finetune" or study.plan.members[name].bags > 1:
@@ -31,7 +31,7 @@ def compare(study):
         both = np.array(
             [[member.predictor.predict(each), averaged.predict(each)] for each in inputs]
         )
-        refit, mean = (scores(labels, both[:, which]) for which in (0, 1))
+        refit, mean = (scores(labels, p, p.argmax(axis=1)) for p in both.swapaxes(0, 1))
         print(name, *(f"{key} {refit[key]:.3f} / {mean[key]:.3f}" for key in ("auc", "log_loss")))
 
 

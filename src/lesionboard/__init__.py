@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lesionboard.errors import LesionboardError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Users hold patient data. These libraries read their switch on import; child processes inherit it.
 os.environ.update(

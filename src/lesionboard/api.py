@@ -70,10 +70,14 @@ def init(
 def run(study: Place = ".", settings: Settings = ()) -> Findings:
     """Write `settings` (dotted keys) to params.yaml, and bring the whole pipeline up to date."""
     from lesionboard.ensemble.records import Findings
+    from lesionboard.evaluation.positive import no_positive_class
     from lesionboard.study.pipeline import run_pipeline
 
     run_pipeline(Path(study), _assignments(settings), say)
-    return Findings.model_validate_json(Path(study, "outputs", "findings.json").read_bytes())
+    findings = Findings.model_validate_json(Path(study, "outputs", "findings.json").read_bytes())
+    if findings.assessments["oof"].summary.positive_class is None:
+        say(no_positive_class(findings.classes))
+    return findings
 
 
 def audit(data: Place, **reading: Unpack[ReadingOptions]) -> Audit:
@@ -197,18 +201,20 @@ def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions
 def ensemble_predictions(
     predictions: Place, out: Place, *, settings: Settings = (), positive_class: str | None = None
 ) -> Findings:
-    """Combine, prune and test models trained anywhere. `settings` are params.yaml's `ensemble` keys."""
-    from lesionboard.ensemble.settings import Ensembling
+    """Combine, prune and test models trained anywhere.
+
+    `settings` are params.yaml's `ensemble` and `trust` keys."""
+    from lesionboard.ensemble.settings import Ensembling, Trust
     from lesionboard.study.outside import PAPER_COMBINERS, combine
     from lesionboard.study.params import assign
 
     _keep_apart(Path(out, "combined.csv"), [predictions])
-    document = {"combiners": PAPER_COMBINERS}
+    document: dict[str, Any] = {"combiners": PAPER_COMBINERS}
     assign(document, [line.removeprefix("ensemble.") for line in _assignments(settings)])
+    trust = _checked(Trust, document.pop("trust", {}))
+    ensembling = _checked(Ensembling, document)
     with progress("Comparing ensembles") as update:
-        return combine(
-            Path(predictions), Path(out), _checked(Ensembling, document), positive_class, update
-        )
+        return combine(Path(predictions), Path(out), ensembling, trust, positive_class, update)
 
 
 def _with_registry(study: Place, action: Callable[[Any, str], Any]) -> Any:
@@ -267,6 +273,8 @@ def recalibrate(
 
 def export(study: Place, out: Place, *, version: str | int | None = None) -> None:
     """Write a bundle, with its model card, that runs with no MLflow."""
+    from lesionboard.study.card import scoring_caveat
+
     if Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
         raise ParamsError(f"{out} exists and is not empty: choose a new folder")
 
@@ -275,7 +283,9 @@ def export(study: Place, out: Place, *, version: str | int | None = None) -> Non
         model = registry.load(found.version)
         with atomic(Path(out)) as scratch:
             shutil.copytree(model.folder, scratch)
-            (scratch / "card.md").write_text(registry.card(found), encoding="utf-8")
+            card, caveat = registry.card(found), scoring_caveat(model.manifest)
+            card += "" if caveat in card else caveat
+            (scratch / "card.md").write_text(card, encoding="utf-8")
             (scratch / "version.txt").write_text(found.version)
 
     _with_registry(study, write)

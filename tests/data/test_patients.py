@@ -15,7 +15,7 @@ from lesionboard.data.splits import LEFT_OUT, TEST, Ledger, Splitting, leaking, 
 from lesionboard.data.tissue import TissueTask, patch_entries
 from lesionboard.ensemble.predictions import read_predictions
 from lesionboard.errors import DataError
-from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.evaluation.cohort import Cohort
 
 ROWS = np.arange(60)
 PAIRS = ROWS // 2
@@ -186,7 +186,7 @@ def exported(folder, ids, **columns):
 
 
 def counts(cases):
-    cohort = cohort_of(cases, ["a", "b"], None)
+    cohort = Cohort.of(cases, ["a", "b"], None)
     return len(set(cohort.patients)), len(set(cohort.lesions))
 
 

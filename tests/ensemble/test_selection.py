@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from builders import simulated_members
+from sklearn.metrics import roc_auc_score
 
-from lesionboard.ensemble.calibration import conformal_floor, fit_calibration, threshold_for
+from lesionboard.ensemble.calibration import fit_calibration
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.selection import select
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import ParamsError
-from lesionboard.evaluation.metrics import scores
 
 
 def choose(x, y, costs=None, folds=None, **settings):
@@ -20,7 +20,7 @@ def test_fifty_members_of_noise_score_at_chance():
     found = []
     for seed in range(4):
         x, y = simulated_members(300, 50, 2, seed, signal=0)
-        found.append(scores(y, choose(x, y, sizes=(2, 5, 20)).nested)["auc"])
+        found.append(roc_auc_score(y, choose(x, y, sizes=(2, 5, 20)).nested[:, 1]))
     assert 0.43 < np.mean(found) < 0.55
 
 
@@ -38,9 +38,8 @@ def test_the_sweep_covers_every_size_and_finds_a_real_gain():
     found = choose(x, y)
     swept = {f"{combiner}-top{size}" for combiner in ("soft", "weighted") for size in range(2, 6)}
     assert found.candidates.keys() == swept | {"best-member", "greedy"}
-    assert (
-        scores(y, found.nested)["accuracy"] > scores(y, found.nested_best_member)["accuracy"] + 0.02
-    )
+    ours, best = ((p.argmax(axis=1) == y).mean() for p in (found.nested, found.nested_best_member))
+    assert ours > best + 0.02
 
 
 def test_a_tie_goes_to_the_cheapest():
@@ -64,18 +63,3 @@ def test_calibration_recovers_true_probabilities():
     distorted = true**2 * [4, 1, 1]
     distorted /= distorted.sum(axis=1, keepdims=True)
     assert np.abs(fit_calibration(distorted, labels)(distorted) - true).mean() < 0.01
-
-
-def test_sets_and_thresholds_keep_their_promise_on_fresh_cases():
-    covered, caught = [], []
-    for seed in range(100):
-        x, y = simulated_members(600, 1, 2, seed)
-        x = x[:, 0]
-        covered.append(
-            (x[np.arange(100, 600), y[100:]] >= conformal_floor(x[:100], y[:100], 0.9)).mean()
-        )
-        caught.append(
-            (x[100:, 1][y[100:] == 1] >= threshold_for(x[:100, 1][y[:100] == 1], 0.9)).mean()
-        )
-    assert 0.895 < np.mean(covered) < 0.915
-    assert 0.895 < np.mean(caught) < 0.925

@@ -44,6 +44,8 @@ def test_rest_cli_and_mlflow_agree(client, files, study, source, tmp_path):
     answer = client.post("/predict", files=files).json()
     expected = pytest.approx(answer["probabilities"]["malignant"], abs=1e-6)
     assert answer["prediction"] in answer["prediction_set"]
+    reached = answer["probabilities"]["malignant"] >= answer["threshold"]
+    assert answer["prediction"] == ("malignant" if reached else "benign")
     cli(
         "predict",
         "models:/étude-du-sein@champion",
@@ -217,5 +219,6 @@ def test_the_page_in_a_browser(client, files):
         page.mouse.up()
         page.click("#classify")
         expect(page.locator("#remarks")).to_contain_text("Overlay: Grad-CAM", timeout=60_000)
+        expect(page.locator("#remarks")).to_contain_text("% cut-off")
         expect(page.locator("#shares progress")).to_have_count(2)
     assert all(url.startswith(str(client.base_url)) for url in requested)

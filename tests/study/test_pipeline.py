@@ -7,6 +7,8 @@ from contextlib import closing
 
 import pytest
 from builders import (
+    ROOT,
+    TINY,
     cli,
     command,
     files_of,
@@ -21,6 +23,7 @@ from mlflow import MlflowClient
 
 import lesionboard
 from lesionboard.study.outputs import Study
+from lesionboard.study.params import read_document, write_document
 
 
 def detach(study):
@@ -28,6 +31,31 @@ def detach(study):
     params = study / "params.yaml"
     params.write_text(params.read_text().replace("/source/labels.csv", "/gone/labels.csv"))
     return study / "data" / "source"
+
+
+def test_the_repositorys_root_reproduces_in_a_fresh_clone(tmp_path, study_settings):
+    """With the tests' tiny network in place of the download, and fewer patients."""
+    clone = tmp_path / "clone"
+    for name in command("git", "ls-files", cwd=ROOT).stdout.splitlines():
+        (clone / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, clone / name, follow_symlinks=False)
+    command("git", "init", cwd=clone)
+    command("git", "add", ".", cwd=clone)
+    assert "register" in command("dvc", "dag", cwd=clone).stdout
+    assert "simulate" in command("dvc", "status", cwd=clone).stdout
+    document = read_document(clone)
+    document["data"]["simulated_patients"] = 40
+    document["weights_dir"] = str(study_settings["weights_dir"])
+    for member in document["members"].values():
+        if "backbone" in member:
+            member["backbone"] = TINY
+    write_document(clone, document)
+    printed = command("dvc", "repro", cwd=clone)
+    assert printed.stderr.index("There is no positive class") < printed.stderr.index(
+        "Trained 5 of 5"
+    )
+    assert json.loads((clone / "metrics.json").read_text())["oof_accuracy"] > 0.4
+    assert "set positive_class" in cli("run", clone).stderr.splitlines()[-1]
 
 
 def test_the_runs(study):
@@ -136,6 +164,12 @@ def test_new_and_changed_data_arrives_and_no_patient_changes_sides(copy, source,
     assert "Trained 1 of 1" in printed
     assert read_rows(copy / "outputs/ledger.csv")[: len(ledger)] == ledger
     assert files_of(own) == untouched
+    first, second = lesionboard.models(copy)
+    assert first.tags["test_hash"] != second.tags["test_hash"]
+    assert "Versions scored on these test cases, up to this one: 2" in second.card
+    report = (copy / "outputs/report/report.html").read_text()
+    assert "one member learnt" in report
+    assert not any(words in report for words in ("candidates", "cheapest", "best single member"))
 
 
 def test_a_fresh_clone_pulls_and_serves(copy, source, tmp_path):

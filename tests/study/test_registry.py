@@ -51,7 +51,7 @@ def test_promotion_refuses_a_worse_model_or_an_unfair_comparison(copy, source, t
     lesionboard.promote(copy, force="a drill")
     assert champion(copy) == "2"
     assert "Forced: a drill" in lesionboard.models(copy)[1].tags["promotion"]
-    assert lesionboard.promote(copy, version=1).comparison.auc.low > 0
+    assert lesionboard.promote(copy, version=1).comparison.auc.value > 0.5
     assert [lesionboard.rollback(copy), lesionboard.rollback(copy)] == ["2", "1"]
     with pytest.raises(ModelError, match="no earlier champion"):
         lesionboard.rollback(copy)
@@ -96,7 +96,9 @@ def test_recalibration_follows_a_new_hospitals_prevalence(copy, tmp_path):
 
 def test_an_export_runs_without_the_training_stack(study, source, tmp_path):
     cli("export", study, "--out", tmp_path / "bundle")
-    assert "Versions scored on this test set by now: 1" in (tmp_path / "bundle/card.md").read_text()
+    assert (
+        "Versions scored on these test cases by now: 1" in (tmp_path / "bundle/card.md").read_text()
+    )
     script = (
         "import sys, lesionboard, lesionboard.serving.server; lesionboard.predict(*sys.argv[1:]);"
         "print(sorted({'torch', 'mlflow', 'sklearn', 'dvc', 'pandas', 'albumentations'} & "

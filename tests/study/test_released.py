@@ -8,7 +8,7 @@ from builders import ROOT, cli, command, read_rows
 
 import lesionboard
 
-RELEASES = {"bundle format 1": "8150d81"}
+RELEASES = {"bundle format 1": "8150d81", "bundle format 2": "1fe414f"}
 
 
 @pytest.mark.slow
@@ -33,7 +33,13 @@ def test_a_released_study_predicts_the_same_and_runs_again(
         lesionboard.predict(model, source, tmp_path / "now.csv")
         now = [float(row["p_benign"]) for row in read_rows(tmp_path / "now.csv")]
         assert now == pytest.approx(then, abs=1e-3)
+        threshold = lesionboard.load(model).manifest.decision.threshold
+        for row in read_rows(tmp_path / "now.csv"):
+            assert (row["prediction"] == "malignant") == (float(row["p_malignant"]) >= threshold)
+    assert lesionboard.evaluate(old, source).cases == 24  # it still knows its training pictures
     assert lesionboard.recalibrate(old, source.parent / "elsewhere") == "2"
+    assert "against version 1 on 12" in lesionboard.promote(old, force="a drill").evidence
+    assert lesionboard.rollback(old) == "1"
     command("dvc", "repro", cwd=old)
     assert (old / "outputs/ledger.csv").read_bytes() == ledger
     lesionboard.promote(old, force="an upgrade")

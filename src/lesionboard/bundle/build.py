@@ -7,9 +7,9 @@ import numpy as np
 from lesionboard.bundle.manifest import Decision
 from lesionboard.bundle.model import Model
 from lesionboard.data.case import Scan
-from lesionboard.ensemble.calibration import conformal_floor, threshold_for
 from lesionboard.ensemble.settings import Trust
-from lesionboard.evaluation.summary import Cohort
+from lesionboard.ensemble.thresholds import conformal_floor, operating_point
+from lesionboard.evaluation.cohort import Cohort
 from lesionboard.features.source import Inputs
 from lesionboard.networks.engine import Engine, Precision
 
@@ -18,17 +18,12 @@ MAX_DRIFT = 0.02
 
 def decision_for(calibration: str, cohort: Cohort, held_out: np.ndarray, trust: Trust) -> Decision:
     """`held_out` are calibrated probabilities for cases that were not fitted on."""
-    operating_point = {}
-    if len(cohort.classes) == 2 and (positive := cohort.positive_index) is not None:
-        threshold = threshold_for(
-            held_out[cohort.labels == positive, positive], trust.target_sensitivity
-        )
-        operating_point = {"target_sensitivity": trust.target_sensitivity, "threshold": threshold}
+    point = operating_point(cohort, held_out, trust.target_sensitivity)
     return Decision(
         calibration=calibration,
         coverage=trust.coverage,
         conformal_floor=conformal_floor(held_out, cohort.labels, trust.coverage),
-        **operating_point,
+        **(point.model_dump(exclude={"positive_class"}) if point else {}),
     )
 
 

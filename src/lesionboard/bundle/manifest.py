@@ -12,9 +12,10 @@ from lesionboard.errors import ModelError
 from lesionboard.features.predictor import Predictor
 from lesionboard.networks.engine import Precision
 from lesionboard.portable.blobs import NAME, Blobs
+from lesionboard.portable.decision import OperatingPoint
 from lesionboard.spec import Spec
 
-FORMAT = 2
+FORMAT = 3
 FILE_NAME = "bundle.json"
 
 
@@ -26,10 +27,11 @@ class Decision(Spec):
     conformal_floor: float
     target_sensitivity: float | None = None
     threshold: float | None = None  # on the positive class's probability
+    positive_patients: int | None = None  # that the threshold was set on
 
 
 class Manifest(Spec):
-    format: Literal[1, 2] = 2  # 2 adds keys, whose defaults are what 1 meant
+    format: Literal[1, 2, 3] = 3  # each adds keys, whose defaults are what the earlier ones meant
     name: str
     classes: tuple[str, ...]
     positive_class: str | None
@@ -45,6 +47,13 @@ class Manifest(Spec):
     @property
     def needs(self) -> Region:
         return max((member.needs for member in self.members), key=REGIONS.index)
+
+    @property
+    def operating_point(self) -> OperatingPoint | None:
+        if self.positive_class is None or self.decision.threshold is None:
+            return None
+        stored = self.decision.model_dump(include=set(OperatingPoint.model_fields))
+        return OperatingPoint(positive_class=self.positive_class, **stored)
 
     def blob_names(self) -> list[str]:
         return sorted(set(re.findall(NAME, self.model_dump_json())))

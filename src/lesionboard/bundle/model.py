@@ -14,13 +14,14 @@ from lesionboard.data.views import require_region
 from lesionboard.features.source import Inputs
 from lesionboard.networks.engine import Engine
 from lesionboard.portable.blobs import Blobs
+from lesionboard.portable.decision import decide
 from lesionboard.portable.evidence import fuse_evidence
 from lesionboard.runtime import in_threads
 
 
 @dataclass(frozen=True)
 class Prediction:
-    prediction: str
+    prediction: str  # at the operating point, if the model has one
     probabilities: dict[str, float]
     prediction_set: list[str]
     disagreement: float  # the members' mean distance from their mean, from 0 to 1
@@ -29,6 +30,7 @@ class Prediction:
     conflict: float | None  # these two come with evidence fusion
     uncommitted: float | None
     members: dict[str, dict[str, float]]
+    most_probable: str
 
     def row(self) -> dict[str, Any]:
         """As the flat columns of `lesionboard predict`."""
@@ -86,12 +88,15 @@ class Model:
         if combiner.operation == "evidence":
             evidence = fuse_evidence(members[None], **combiner.arrays)
             conflict, uncommitted = float(evidence.conflict[0]), float(evidence.uncommitted[0])
-        if manifest.positive_class and decision.threshold is not None:
-            above_threshold = probabilities[manifest.positive_class] >= decision.threshold
+        prediction = self.decide(calibrated)
+        if decision.threshold is not None:
+            above_threshold = prediction == manifest.positive_class
+        likely = ranked[: max(1, int((calibrated >= decision.conformal_floor).sum()))]
         return Prediction(
-            prediction=ranked[0],
+            prediction=prediction,
+            most_probable=ranked[0],
             probabilities=probabilities,
-            prediction_set=ranked[: max(1, int((calibrated >= decision.conformal_floor).sum()))],
+            prediction_set=[name for name in ranked if name in likely or name == prediction],
             disagreement=float(np.abs(members - members.mean(axis=0)).sum(axis=1).mean() / 2),
             out_of_distribution=is_novel(self.engine.step(manifest.novelty), inputs.scan),
             above_threshold=above_threshold,
@@ -101,6 +106,12 @@ class Model:
                 m.name: self._by_class(p) for m, p in zip(manifest.members, members, strict=True)
             },
         )
+
+    def decide(self, probabilities: np.ndarray) -> str:
+        """The prediction for one case's calibrated probabilities, or for a lesion's mean."""
+        positive = self.manifest.positive_class
+        index = self.classes.index(positive) if positive else None
+        return self.classes[decide(probabilities[None], index, self.manifest.decision.threshold)[0]]
 
     def warm_up(self) -> Prediction:
         """Load and compile everything on a made-up case, so that a broken bundle fails here."""

@@ -34,7 +34,8 @@ Settings = Annotated[
     list[str] | None, Option("--set", help="KEY=VALUE, with a dotted key. Repeatable.")
 ]
 Columns = Annotated[
-    list[str] | None, Option("--column", help="ROLE=NAME, such as label=Diagnosis. Repeatable.")
+    list[str] | None,
+    Option("--column", help="ROLE=NAME, such as label=Diagnosis or patient=none. Repeatable."),
 ]
 Pattern = Annotated[
     str | None, Option(help="A regular expression for the patient id in a file's name.")

@@ -11,14 +11,20 @@ from pydantic_core import to_json
 from rich.console import Console
 from rich.table import Table
 
+from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, shown_scores, title
+
 if TYPE_CHECKING:
     from lesionboard.data.audit import Audit
     from lesionboard.ensemble.records import Findings
     from lesionboard.evaluation.summary import Scores
+    from lesionboard.portable.decision import OperatingPoint
     from lesionboard.study.scoring import Evaluation
     from lesionboard.tracking.registry import Version
 
-SHOWN = ("auc", "accuracy", "balanced_accuracy", "sensitivity", "specificity", "log_loss")
+SHOWN = (
+    *("auc", "sensitivity", "specificity", "accuracy", "balanced_accuracy"),
+    *("most_probable_accuracy", "log_loss"),
+)
 
 
 def as_json(value: Any) -> None:
@@ -37,15 +43,22 @@ def _command(*words: Any) -> str:
     return shlex.join([program, *map(str, words)])
 
 
-def _scores(parts: Mapping[str, "Scores"], positive: str | None) -> None:
-    rows: list[list[Any]] = [
-        ["cases", *(f"{s.cases} of {s.patients} patients" for s in parts.values())]
-    ]
-    for name in SHOWN:
-        if any(name in s.metrics for s in parts.values()):
-            label = f"{name} ({positive})" if name in ("sensitivity", "specificity") else name
-            rows.append([label, *(s.metrics.get(name, "") for s in parts.values())])
+def _scores(
+    parts: Mapping[str, "Scores"], positive: str | None, point: "OperatingPoint | None"
+) -> None:
+    rows = [["", *(part.counted for part in parts.values())]]
+    reasons = set()
+    for name in shown_scores(SHOWN, parts.values(), point):
+        label = f"{name} ({positive})" if name in ("sensitivity", "specificity") else title(name)
+        estimates = [part.metrics.get(name) for part in parts.values()]
+        reasons |= {e.no_interval for e in estimates if e and e.no_interval}
+        cells = (f"{e.value:.3f} *" if e and e.no_interval else str(e or "") for e in estimates)
+        rows.append([label, *cells])
     _table(["with 95% intervals", *parts], rows)
+    for reason in sorted(reasons):
+        print(f"* No interval: {reason}.")
+    if point:
+        print(f"{point}.")
 
 
 def created(study: Path, copied: bool) -> None:
@@ -58,11 +71,13 @@ def scores(findings: "Findings", report: Path) -> None:
     print(f"\nChosen: {findings.chosen} ({', '.join(findings.winner.members)})")
     parts: dict[str, Scores] = {}
     for part, assessment in findings.assessments.items():
-        name = assessment.title or part.replace("oof", "out of fold")
+        name = assessment.title or title(part)
         parts[name] = assessment.summary
         if assessment.with_leaks:
             parts[f"{name}, with leaks"] = assessment.with_leaks
-    _scores(parts, findings.assessments["oof"].summary.positive_class)
+    _scores(parts, findings.assessments["oof"].summary.positive_class, findings.operating_point)
+    if findings.operating_point:
+        print(f"{OUT_OF_FOLD_CUT_OFF}.")
     print(f"\nReport: {report}")
 
 
@@ -74,14 +89,18 @@ def finished(findings: "Findings", study: Path) -> None:
 def evaluation(found: "Evaluation") -> None:
     parts = {"cases": found, "lesions": found.per_lesion, "patients": found.per_patient}
     parts["with training cases"] = found.with_training_cases
-    _scores({name: each for name, each in parts.items() if each}, found.positive_class)
+    present = {name: each for name, each in parts.items() if each}
+    _scores(present, found.positive_class, found.operating_point)
     for reason, count in found.left_out.items():
         print(f"Left out: {count} case(s) {reason}.")
     print(*found.notes, sep="\n")
 
 
 def audit(found: "Audit") -> None:
-    print(f"{found.cases} cases, {found.patients} patients")
+    print(
+        f"{found.cases} cases, "
+        + (f"{found.patients} patients" if found.patients else "no patient ids")
+    )
     rows = (
         [name, count, found.patients_by_class.get(name, "")]
         for name, count in found.classes.items()

@@ -1,4 +1,4 @@
-"""Calibration, the operating point and conformal sets."""
+"""Calibration of a combiner's probabilities."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -33,19 +33,3 @@ def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> Step:
     found = minimize(objective, neutral, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
     linear = step("linear", weight=found[-1] / unit * np.eye(classes), bias=found[:-1])
     return chain(step("log"), linear, step("softmax"))
-
-
-def threshold_for(positive_scores: np.ndarray, sensitivity: float) -> float:
-    """The highest threshold that a new positive case reaches with at least this probability.
-
-    With too few cases for that promise, it is their lowest score.
-    """
-    missed = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
-    return float(np.sort(positive_scores)[max(missed - 1, 0)])
-
-
-def conformal_floor(probabilities: np.ndarray, labels: np.ndarray, coverage: float) -> float:
-    """The classes with at least this probability hold the true one, at the given coverage."""
-    if (1 - coverage) * (len(labels) + 1) < 1 - 1e-9:
-        return 0.0
-    return threshold_for(probabilities[np.arange(len(labels)), labels], coverage)

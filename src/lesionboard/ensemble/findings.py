@@ -1,5 +1,6 @@
 """What an ensemble study found: the input of the report and of the run log."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,27 @@ from lesionboard.ensemble.pruning import rank_members
 from lesionboard.ensemble.records import BEST_MEMBER, Assessment, EnsembleRecord, Findings, Record
 from lesionboard.ensemble.selection import Selection
 from lesionboard.ensemble.settings import Ensembling
+from lesionboard.ensemble.thresholds import cross_fitted, operating_point
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.held_out import HeldOutScores
 from lesionboard.evaluation.metrics import scores
 from lesionboard.evaluation.significance import agreement, holm, mcnemar, sign_flip
-from lesionboard.evaluation.summary import Cohort
+from lesionboard.evaluation.summary import summarise
 
 
 def _scored(
-    cohort: Cohort, models: dict[str, np.ndarray], reference: np.ndarray, exempt: str
+    cohort: Cohort,
+    decided: Callable[[np.ndarray], Cohort],
+    models: dict[str, np.ndarray],
+    reference: np.ndarray,
+    exempt: str,
 ) -> dict[str, dict[str, Any]]:
     """Each model's scores, and its tests against the reference, corrected as one family."""
     fields: dict[str, dict[str, Any]] = {
-        name: {"name": name, "scores": scores(cohort.labels, p, cohort.positive_index)}
+        name: {
+            "name": name,
+            "scores": scores(cohort.labels, p, decided(p).decide(p), cohort.positive_index),
+        }
         for name, p in models.items()
     }
     right = {n: p.argmax(axis=1) == cohort.labels for n, p in models.items() if n != exempt}
@@ -34,13 +45,22 @@ def _scored(
     return fields
 
 
-def findings_of(selection: Selection, pool: Pool, cohort: Cohort, settings: Ensembling) -> Findings:
+def findings_of(
+    selection: Selection,
+    pool: Pool,
+    cohort: Cohort,
+    settings: Ensembling,
+    target_sensitivity: float | None,
+) -> Findings:
+    def decided(probabilities: np.ndarray) -> Cohort:
+        return cross_fitted(cohort, probabilities, selection.blocks, target_sensitivity)
+
     ranked = rank_members(pool.probabilities, cohort.labels, settings.rank_by)
     best = pool.probabilities[:, ranked[0]]
     own = {pool.names[member]: pool.probabilities[:, member] for member in ranked}
-    members = _scored(cohort, own, best, pool.names[ranked[0]])
+    members = _scored(cohort, decided, own, best, pool.names[ranked[0]])
     ensembles = []
-    for name, fields in _scored(cohort, selection.cross_fitted, best, BEST_MEMBER).items():
+    for name, fields in _scored(cohort, decided, selection.cross_fitted, best, BEST_MEMBER).items():
         candidate, standing = selection.candidates[name], selection.standings[name]
         weights = candidate.combiner.weights_
         diagnostics = candidate.combiner.diagnostics(pool.probabilities[:, candidate.members])
@@ -58,6 +78,10 @@ def findings_of(selection: Selection, pool: Pool, cohort: Cohort, settings: Ense
                 diagnostics={key: float(values.mean()) for key, values in diagnostics.items()},
             )
         )
+    nested, nested_best = (
+        (decided(p), p) for p in (selection.nested, selection.nested_best_member)
+    )
+    best_point = operating_point(cohort, selection.nested_best_member, target_sensitivity)
     return Findings(
         classes=list(cohort.classes),
         settings=settings,
@@ -65,5 +89,9 @@ def findings_of(selection: Selection, pool: Pool, cohort: Cohort, settings: Ense
         ensembles=ensembles,
         chosen=selection.chosen,
         agreement=agreement(pool.probabilities[:, ranked]),
-        assessments={"oof": Assessment.of(cohort, selection.nested, selection.nested_best_member)},
+        assessments={
+            "oof": Assessment.of(HeldOutScores(summary=summarise(*nested)), nested, nested_best)
+        },
+        operating_point=operating_point(cohort, selection.nested, target_sensitivity),
+        best_member_threshold=best_point.threshold if best_point else None,
     )

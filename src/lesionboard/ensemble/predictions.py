@@ -11,7 +11,7 @@ from lesionboard.data.patient_columns import find_patient_column
 from lesionboard.data.table import column_key, from_text, number, read_table, tidy, write_table
 from lesionboard.ensemble.pool import Pool
 from lesionboard.errors import DataError, LimitError
-from lesionboard.evaluation.summary import Cohort
+from lesionboard.evaluation.cohort import Cohort
 
 REQUIRED = ("case", "member", "label")
 MAX_MEMBERS = 200
@@ -79,6 +79,7 @@ def read_predictions(path: Path) -> Predictions:
     values: dict[str, dict[str, list[float]]] = {}
     costs: dict[str, float] = {}
     varying, spellings = set(), set()
+    fold_of: dict[tuple[str, str], str] = {}
     for row, cells in table.rows:
         given = {key: tidy(from_text(cells[index])) for key, index in others.items()}
         try:
@@ -87,6 +88,7 @@ def read_predictions(path: Path) -> Predictions:
             _normalise(given, case, member, classes)
             if case in values.setdefault(member, {}):
                 raise DataError(f"{member} already has a row for case {case}: remove one")
+            _check_fold(given, member, fold_of)
             values[member][case] = _probabilities([cells[index] for index in scored])
             costs[member] = number(cost, "latency_ms") if cost else 1.0
             varying |= {
@@ -115,6 +117,7 @@ def read_predictions(path: Path) -> Predictions:
     }
     probabilities = np.array([[own[case] for own in values.values()] for case in facts])
     pool = Pool(list(values), [{member: costs[member]} for member in values], probabilities)
+    unidentified = np.full(len(facts), "patient" not in columns)
     patients = columns.pop("patient", np.array(list(facts)))
     lesions = columns.pop("lesion", None)
     if lesions is not None:
@@ -126,9 +129,8 @@ def read_predictions(path: Path) -> Predictions:
     spelt = {name.casefold(): name for name in sorted(spellings)}  # labels outrank the header
     classes = [name if name in spellings else spelt.get(name.casefold(), name) for name in classes]
     named = {table.header[others[key]]: column for key, column in columns.items()}
-    return Predictions(
-        list(facts), pool, Cohort(classes, labels, patients, None, lesions, named), is_test, folds
-    )
+    cohort = Cohort(classes, labels, patients, None, lesions, named, unidentified)
+    return Predictions(list(facts), pool, cohort, is_test, folds)
 
 
 def _normalise(given: dict[str, str], case: str, member: str, classes: list[str]) -> None:
@@ -149,6 +151,17 @@ def _normalise(given: dict[str, str], case: str, member: str, classes: list[str]
                 "predictions for cases that a member was trained on"
             )
         given["split"] = SPLITS[given["split"].casefold()]
+
+
+def _check_fold(given: dict[str, str], member: str, fold_of: dict[tuple[str, str], str]) -> None:
+    """Dealing the folds again would not help: the member was trained on the patient."""
+    if given.get("fold") and "patient" in given and given.get("split") != "test":
+        first = fold_of.setdefault((member, given["patient"]), given["fold"])
+        if first != given["fold"]:
+            raise DataError(
+                f"{member} has patient {given['patient']} in folds {first} and {given['fold']}, so "
+                "its predictions have leaked: train it again on folds that keep each patient whole"
+            )
 
 
 def _probabilities(cells: list[str]) -> list[float]:

@@ -5,15 +5,21 @@ from typing import Self
 import numpy as np
 
 from lesionboard.ensemble.settings import Ensembling
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.held_out import HeldOutScores
 from lesionboard.evaluation.significance import Comparison, compare
-from lesionboard.evaluation.summary import Cohort, Scores, Summary, score, summarise
+from lesionboard.evaluation.summary import Scores, score
+from lesionboard.portable.decision import OperatingPoint
 from lesionboard.spec import Spec
 
 BEST_MEMBER = "best-member"  # the candidate of one member
 
 
 class Record(Spec):
-    """Out-of-fold scores before calibration, and tests of accuracy against the best member."""
+    """Out-of-fold scores before calibration, and tests against the best member.
+
+    The scores are at its own operating point. The tests are of accuracy by the most probable class.
+    """
 
     name: str
     scores: dict[str, float]
@@ -35,27 +41,34 @@ class EnsembleRecord(Record):
     diagnostics: dict[str, float]
 
 
-class Assessment(Spec):
+class Assessment(HeldOutScores):
     """The chosen ensemble and the best single member, on one set of cases."""
 
-    summary: Summary
     best_member: Scores
     gain: Comparison
     labels: list[int]
     probabilities: list[list[float]]
+    predicted: list[int] = []  # studies of bundle formats 1 and 2 lack it
     title: str | None = None  # of an external set
-    with_leaks: Scores | None = None
-    left_out: dict[str, int] = {}  # by reason
-    trust: dict[str, float] = {}
 
     @classmethod
-    def of(cls, cohort: Cohort, ensemble: np.ndarray, best_member: np.ndarray) -> Self:
+    def of(
+        cls,
+        scores: HeldOutScores,
+        ensemble: tuple[Cohort, np.ndarray],
+        best_member: tuple[Cohort, np.ndarray],
+        title: str | None = None,
+    ) -> Self:
+        """Each model comes as the cases at its own threshold, and its probabilities for them."""
+        cohort, probabilities = ensemble
         return cls(
-            summary=summarise(cohort, ensemble),
-            best_member=score(cohort, best_member),
-            gain=compare(cohort, ensemble, best_member),
+            **dict(scores),
+            best_member=score(*best_member),
+            gain=compare(cohort, probabilities, best_member[1]),
             labels=cohort.labels.tolist(),
-            probabilities=ensemble.round(6).tolist(),
+            probabilities=probabilities.round(6).tolist(),
+            predicted=cohort.decide(probabilities).tolist(),
+            title=title,
         )
 
 
@@ -67,6 +80,8 @@ class Findings(Spec):
     chosen: str
     agreement: dict[str, list[list[float]]]
     assessments: dict[str, Assessment]  # oof, test, external, external2, ...
+    operating_point: OperatingPoint | None = None
+    best_member_threshold: float | None = None
     latency_ms: float = 0  # measured, for one case
 
     @property
@@ -75,15 +90,32 @@ class Findings(Spec):
 
     @property
     def headline(self) -> str:
-        return "auc" if len(self.classes) == 2 else "accuracy"
+        """The score that models are compared on."""
+        return "auc" if len(self.classes) == 2 else "most_probable_accuracy"
+
+    @property
+    def threshold(self) -> float | None:
+        return self.operating_point.threshold if self.operating_point else None
+
+    def assess(
+        self,
+        scores: HeldOutScores,
+        cohort: Cohort,
+        ensemble: np.ndarray,
+        best_member: np.ndarray,
+        title: str | None = None,
+    ) -> Assessment:
+        """For the held-out cases that do not leak, each model at its own threshold."""
+        reference = cohort.at(self.best_member_threshold), best_member
+        return Assessment.of(scores, (cohort.at(self.threshold), ensemble), reference, title)
 
     def metrics(self) -> dict[str, float]:
         """Under the names that MLflow and DVC both use. They hold nothing from the user's files."""
-        flat: dict[str, float] = {}
+        flat = {} if self.threshold is None else {"threshold": self.threshold}
         for part, assessment in self.assessments.items():
             flat |= {f"{part}_{name}": e.value for name, e in assessment.summary.metrics.items()}
             flat |= {f"{part}_{name}": value for name, value in assessment.trust.items()}
-            for name in ("auc", "accuracy"):
+            for name in ("auc", "accuracy", "sensitivity", "specificity"):
                 estimate = assessment.summary.metrics.get(name)
                 if estimate and estimate.low is not None and estimate.high is not None:
                     flat |= {

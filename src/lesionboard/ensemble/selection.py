@@ -38,6 +38,7 @@ class Selection:
     chosen: str
     nested: np.ndarray  # calibrated probabilities of the whole choice, repeated without each block
     nested_best_member: np.ndarray
+    blocks: np.ndarray
 
 
 @dataclass
@@ -110,7 +111,9 @@ def select(
             outer = rounds[(block,)]
             for target, name in ((nested, inner_choice), (nested_best, BEST_MEMBER)):
                 target[outer.held] = inner_standings[name].calibration(outer.probabilities[name])
-    return Selection(rounds[()].candidates, cross_fitted, standings, chosen, nested, nested_best)
+    return Selection(
+        rounds[()].candidates, cross_fitted, standings, chosen, nested, nested_best, blocks
+    )
 
 
 def _allowed(candidates: dict[str, Candidate], pool: Pool, settings: Ensembling) -> list[Candidate]:

@@ -36,5 +36,5 @@ class Ensembling(Spec):
 
 
 class Trust(Spec):
-    target_sensitivity: float = Field(0.9, gt=0, le=1)
+    target_sensitivity: float | None = Field(0.9, gt=0, le=1)  # None: no operating point
     coverage: float = Field(0.9, gt=0, lt=1)

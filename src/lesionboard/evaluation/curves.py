@@ -4,6 +4,7 @@ import numpy as np
 
 MAX_POINTS = 400
 RELIABILITY_BINS = 8
+FEWEST_IN_A_BIN = 12
 
 
 def roc_curve(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -15,22 +16,20 @@ def roc_curve(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return counts / np.maximum(counts[:, -1:], 1)
 
 
-def reliability_curve(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Stated probability against how often that class was the true one."""
-    stated, true = probabilities.ravel(), np.eye(probabilities.shape[1])[labels].ravel()
-    bins = np.minimum((stated * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
-    counts = np.bincount(bins)
-    return (
-        np.array([np.bincount(bins, stated), np.bincount(bins, true)])[:, counts >= 5]
-        / counts[counts >= 5]
-    )
+def reliability_curve(truth: np.ndarray, stated: np.ndarray) -> np.ndarray:
+    """One class's stated probability against its observed share, in bins of equal count."""
+    count = int(np.clip(len(stated) // FEWEST_IN_A_BIN, 1, RELIABILITY_BINS))
+    edges = np.quantile(stated, np.linspace(0, 1, count + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, stated), return_inverse=True)[1]
+    return np.array([np.bincount(bins, stated), np.bincount(bins, truth)]) / np.bincount(bins)
 
 
-def referral_curve(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """The share of least confident cases that is referred, against the accuracy on the others."""
-    right = (probabilities.argmax(axis=1) == labels)[
-        np.argsort(-probabilities.max(axis=1), kind="stable")
-    ]
+def referral_curve(
+    labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray
+) -> np.ndarray:
+    """The share of least probable predictions that is referred, against the accuracy on the others."""
+    confidence = probabilities[np.arange(len(labels)), predicted]
+    right = (predicted == labels)[np.argsort(-confidence, kind="stable")]
     referred = np.linspace(0, 0.8, 41)
     kept = np.maximum(1, np.round((1 - referred) * len(labels)).astype(int))
     return np.array([referred, np.cumsum(right)[kept - 1] / kept])

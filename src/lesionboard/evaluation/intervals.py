@@ -1,26 +1,30 @@
-"""95% intervals: Wilson's for independent cases, and the bootstrap over patients."""
+"""95% intervals that hold with few patients, a rare class, and several cases a patient.
+
+Shares and AUCs get score intervals, which take the variance at each candidate value, not at the
+estimate, and so keep their width when every case is right. docs/methods.md gives the sources.
+"""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
-
-from lesionboard.evaluation.metrics import weighted_scores
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 RESAMPLES = 1000
 VALUES_AT_ONCE = 1_000_000
 Z = float(ndtri(0.975))
+EXACT_UP_TO = 20  # successes or failures; with so few, Wilson's interval may cover only 92%
+PRIOR_PATIENTS = 2  # the weight of the assumption that a patient's cases are worth only one
+LEAST_FREEDOM = 16  # of Student's t, which allows for the error of the bootstrap's variance
 
-
-def wilson(successes: float, trials: float) -> tuple[float, float]:
-    centre = (successes + Z**2 / 2) / (trials + Z**2)
-    half = Z / (trials + Z**2) * np.sqrt(successes * (trials - successes) / trials + Z**2 / 4)
-    return max(0.0, float(centre - half)), min(1.0, float(centre + half))
+Interval = tuple[float, float]
 
 
 def patient_weights(patients: np.ndarray, resamples: int) -> Iterator[np.ndarray]:
-    """Blocks of rows, each saying how often every case is drawn when patients are resampled."""
+    """Blocks of rows, each saying how often every case is drawn when patients are resampled.
+
+    The same patients give the same resamples, so that two models' scores pair up.
+    """
     names, patient_of = np.unique(patients, return_inverse=True)
     random, count = np.random.default_rng(0), len(names)
     rows = max(1, VALUES_AT_ONCE // len(patients))
@@ -29,44 +33,98 @@ def patient_weights(patients: np.ndarray, resamples: int) -> Iterator[np.ndarray
         yield np.array([np.bincount(row, minlength=count) for row in draws], float)[:, patient_of]
 
 
-def bootstrap(
-    labels: np.ndarray, probabilities: np.ndarray, patients: np.ndarray, resamples: int = RESAMPLES
-) -> dict[str, np.ndarray]:
-    """Every score on each resample. The same patients give the same resamples, so models pair up."""
-    blocks = [
-        weighted_scores(labels, probabilities, w) for w in patient_weights(patients, resamples)
-    ]
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-
-
 def effective_patients(patients: np.ndarray) -> float:
     """Kish's count: a few patients with many cases are worth fewer."""
     sizes = np.unique(patients, return_counts=True)[1]
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
-def percentile_interval(samples: np.ndarray, patients: float) -> tuple[float, float]:
-    """Widened by Student's t, since plain percentiles cover too little with few patients."""
-    if patients < 2 or np.isnan(samples).all():
-        return np.nan, np.nan
-    tail = ndtr(-np.sqrt(patients / (patients - 1)) * stdtrit(patients - 1, 0.975))
-    with warnings.catch_warnings(action="ignore"):
-        low, high = np.nanquantile(samples, [tail, 1 - tail])
+def wilson(successes: float, trials: float) -> Interval:
+    centre = (successes + Z**2 / 2) / (trials + Z**2)
+    half = Z / (trials + Z**2) * np.sqrt(successes * (trials - successes) / trials + Z**2 / 4)
+    return max(0.0, float(centre - half)), min(1.0, float(centre + half))
+
+
+def clopper_pearson(successes: float, trials: float) -> Interval:
+    failures = trials - successes
+    low = betaincinv(successes, failures + 1, 0.025) if successes > 1e-9 else 0.0
+    high = betaincinv(successes + 1, failures, 0.975) if failures > 1e-9 else 1.0
     return float(low), float(high)
 
 
-def share_interval(
-    share: float, samples: np.ndarray, patients: float, trials: float
-) -> tuple[float, float]:
-    """For a score from 0 to 1: Wilson's interval, at the sample size that the bootstrap implies.
+def share_interval(share: float, resampled: np.ndarray, patients: np.ndarray) -> Interval:
+    """For a share of the cases of `patients`, at the sample size that they are worth."""
+    size = people = effective_patients(patients)
+    if people < len(patients):
+        ratio = _variance_ratio(share, resampled, share * (1 - share) / people, people)
+        size = min(people / ratio, len(patients))
+    few = min(share, 1 - share) * size <= EXACT_UP_TO + 1e-9
+    return (clopper_pearson if few else wilson)(share * size, size)
 
-    Percentiles are too narrow near 0 and 1, and have no width at all when every case is right.
+
+def auc_interval(
+    auc: float, resampled: np.ndarray, positives: np.ndarray, negatives: np.ndarray
+) -> Interval:
+    """Newcombe's score interval. `positives` and `negatives` are each case's patient."""
+    few, many = sorted(map(effective_patients, (positives, negatives)))
+    ratio = _variance_ratio(auc, resampled, _auc_variance(auc, few, many), few)
+    ratio = max(ratio, few / min(len(positives), len(negatives)))  # as for independent cases
+
+    def limit(end: float) -> float:
+        inside, outside = auc, end
+        for _ in range(40):
+            middle = (inside + outside) / 2
+            if (middle - auc) ** 2 <= Z**2 * ratio * _auc_variance(middle, few, many):
+                inside = middle
+            else:
+                outside = middle
+        return outside
+
+    return limit(0.0), limit(1.0)
+
+
+def _auc_variance(auc: float, few: float, many: float) -> float:
+    """Hanley and McNeil's, with the wider spread of scores given to the smaller class."""
+    narrow, wide = sorted(((1 - auc) / (2 - auc), auc / (1 + auc)))
+    return auc * (1 - auc) * (1 + (few - 1) * narrow + (many - 1) * wide) / (few * many)
+
+
+def _variance_ratio(value: float, resampled: np.ndarray, assumed: float, patients: float) -> float:
+    """The bootstrap's variance over the one that is assumed for one case a patient.
+
+    The bootstrap learns only from patients on whom the model errs, or near 0 on whom it is right.
+    With few of them it understates the variance, so the ratio is shrunk toward 1.
     """
-    variance = np.nanvar(samples) if not np.isnan(samples).all() else 0.0
-    if variance < 1e-12 or patients < 2:
-        return wilson(share * patients, patients)
-    # Near either end, the variance rests on the few patients who go the other way.
-    freedom = np.clip(2 * min(share, 1 - share) * patients, min(4, patients - 1), patients - 1)
-    size = min(share * (1 - share) / variance * (patients - 1) / patients, trials)
-    size *= (Z / stdtrit(freedom, 0.975)) ** 2
-    return wilson(share * size, size) if size > 0 else (0.0, 1.0)
+    if assumed <= 0 or patients < 2 or np.isnan(resampled).all():
+        return 1.0
+    measured = float(np.nanvar(resampled)) * patients / (patients - 1) / assumed
+    informative = 2 * min(value, 1 - value) * (patients - 1)
+    ratio = (informative * measured + PRIOR_PATIENTS) / (informative + PRIOR_PATIENTS)
+    return ratio * float(stdtrit(informative + LEAST_FREEDOM, 0.975) / Z) ** 2
+
+
+def mean_interval(
+    values: np.ndarray, limits: Sequence[Interval], resampled: np.ndarray, unknown: float
+) -> Interval:
+    """For the mean of several estimates, from their own intervals: Zou and Donner's MOVER.
+
+    `resampled` is (resamples, estimates), and gives their correlations. Where an estimate never
+    varies, the correlation is taken to be `unknown`.
+    """
+    complete = resampled[~np.isnan(resampled).any(axis=1)]
+    with warnings.catch_warnings(action="ignore"):
+        correlation = np.atleast_2d(np.corrcoef(complete.T))
+    correlation = np.nan_to_num(correlation, nan=unknown).clip(0, 1)
+    np.fill_diagonal(correlation, 1)
+    below, above = (
+        float(np.sqrt(reach @ correlation @ reach)) / len(values)
+        for reach in np.abs(np.transpose(limits) - values)
+    )
+    return max(0.0, float(values.mean()) - below), min(1.0, float(values.mean()) + above)
+
+
+def percentile_interval(resampled: np.ndarray, patients: float) -> Interval:
+    """Widened by Student's t, since plain percentiles cover too little with few patients."""
+    tail = ndtr(-np.sqrt(patients / (patients - 1)) * stdtrit(patients - 1, 0.975))
+    low, high = np.nanquantile(resampled, [tail, 1 - tail])
+    return float(low), float(high)

@@ -1,37 +1,17 @@
 """Scores, each computed for many weightings of the cases at once, as the bootstrap needs."""
 
-import re
-from collections.abc import Sequence
-
 import numpy as np
 
-from lesionboard.errors import ParamsError, suggestion
+from lesionboard.evaluation.intervals import RESAMPLES, patient_weights
 from lesionboard.portable.operations import log
 
 CALIBRATION_BINS = 10
 RATES = ("precision", "npv", "sensitivity", "specificity", "f1")
-POSITIVE_NAMES = re.compile(r"malign(ant|ancy)?|cancer(ous)?|positive|abnormal|anomaly|tumou?r|hcc")
 
 
-def infer_positive(classes: Sequence[str]) -> str | None:
-    """Only where one of two names leaves no doubt."""
-    named = [name for name in classes if POSITIVE_NAMES.fullmatch(name.casefold())]
-    return named[0] if len(classes) == 2 and len(named) == 1 else None
-
-
-def choose_positive(classes: Sequence[str], named: str | None) -> str | None:
-    if named is None:
-        return infer_positive(classes)
-    for name in classes:
-        if name.casefold() == named.casefold():
-            return name
-    raise ParamsError(f"The positive class {named!r} is not a class: {suggestion(named, classes)}")
-
-
-def confusion(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """Rows are true classes, columns predicted ones."""
-    classes = probabilities.shape[1]
-    cells = labels * classes + probabilities.argmax(axis=1)
+    cells = labels * classes + predicted
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
@@ -78,12 +58,19 @@ def one_against_rest_auc(
     )
 
 
+def _calibration_error(truth: np.ndarray, stated: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For one class: the mean gap between its stated probability and its share, over bins."""
+    bins = np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    gaps = np.eye(CALIBRATION_BINS)[bins] * (truth - stated)[:, None]
+    return np.abs(weights @ gaps).sum(axis=1) / weights.sum(axis=1)
+
+
 def weighted_scores(
-    labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+    labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, predicted: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Scores as (weightings,) and, under `class_` names, as (weightings, classes). Undefined is NaN."""
     classes = probabilities.shape[1]
-    predicted, truth = probabilities.argmax(axis=1), np.eye(classes)[labels]
+    truth = np.eye(classes)[labels]
     cells = labels * classes + predicted
     matrix = np.array([np.bincount(cells, row, classes**2) for row in weights]).reshape(
         -1, classes, classes
@@ -93,28 +80,47 @@ def weighted_scores(
     per_class["auc"] = np.column_stack(
         [one_against_rest_auc(labels == c, probabilities[:, c], weights) for c in range(classes)]
     )
-    confidence = probabilities.max(axis=1)
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    gaps = np.eye(CALIBRATION_BINS)[bins] * ((predicted == labels) - confidence)[:, None]
+    per_class["calibration_error"] = np.column_stack(
+        [_calibration_error(truth[:, c], probabilities[:, c], weights) for c in range(classes)]
+    )
     # With two classes, the usual Brier score counts one of them.
     squared = ((probabilities - truth) ** 2).sum(axis=1) / (2 if classes == 2 else 1)
     return {
         "auc": _mean_where(per_class["auc"], ~np.isnan(per_class["auc"])),
         "accuracy": weights @ (predicted == labels) / total,
+        "most_probable_accuracy": weights @ (probabilities.argmax(axis=1) == labels) / total,
         "balanced_accuracy": _mean_where(per_class["sensitivity"], present),
         **{f"macro_{name}": _mean_where(per_class[name], present) for name in RATES},
         "log_loss": weights @ -log(probabilities[truth > 0]) / total,
         "brier": weights @ squared / total,
-        "calibration_error": np.abs(weights @ gaps).sum(axis=1) / total,
+        "calibration_error": per_class["calibration_error"].mean(axis=1),
         **{f"class_{name}": values for name, values in per_class.items()},
     }
 
 
 def scores(
-    labels: np.ndarray, probabilities: np.ndarray, positive: int | None = None
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    predicted: np.ndarray,
+    positive: int | None = None,
 ) -> dict[str, float]:
     """The overall scores that are defined for these cases."""
-    found = weighted_scores(labels, probabilities, np.ones((1, len(labels))))
+    found = weighted_scores(labels, probabilities, np.ones((1, len(labels))), predicted)
     if positive is not None:
-        found |= {name: found[f"class_{name}"][:, positive] for name in RATES}
+        found |= {n: found[f"class_{n}"][:, positive] for n in (*RATES, "calibration_error")}
     return {name: float(v[0]) for name, v in found.items() if v.ndim == 1 and np.isfinite(v[0])}
+
+
+def bootstrap(
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    patients: np.ndarray,
+    predicted: np.ndarray,
+    resamples: int = RESAMPLES,
+) -> dict[str, np.ndarray]:
+    """Every score on each resample of the patients."""
+    blocks = [
+        weighted_scores(labels, probabilities, weights, predicted)
+        for weights in patient_weights(patients, resamples)
+    ]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

@@ -5,24 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import bdtr, chdtrc, stdtr
 
-from lesionboard.evaluation import intervals
-from lesionboard.evaluation.metrics import confusion, scores
-from lesionboard.evaluation.summary import Cohort, Estimate
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.estimate import Estimate
+from lesionboard.evaluation.intervals import effective_patients
+from lesionboard.evaluation.metrics import bootstrap, confusion, scores
 from lesionboard.spec import Spec
 
 EXACT_BELOW = 25  # discordant pairs
 
 
 class Difference(Estimate):
-    p: float
+    p: float | None  # None where the patients are too few for a test
 
 
 class Comparison(Spec):
     """One model's scores less another's. Patients are the unit throughout."""
 
-    accuracy: Difference
+    accuracy: Difference  # by the most probable class, which no choice of threshold moves
     log_loss: Difference
     auc: Difference | None = None
+
+    def of(self, score: str) -> Difference | None:
+        return getattr(self, score.removeprefix("most_probable_"))
 
 
 def mcnemar(right: np.ndarray, other_right: np.ndarray) -> float:
@@ -57,25 +61,21 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def compare(cohort: Cohort, probabilities: np.ndarray, reference: np.ndarray) -> Comparison:
-    labels, patients = cohort.labels, cohort.patients
-    ours, theirs = (scores(labels, p) for p in (probabilities, reference))
-    drawn, drawn_reference = (
-        intervals.bootstrap(labels, p, patients) for p in (probabilities, reference)
-    )
-    people = intervals.effective_patients(patients)
+    labels, patients, models = cohort.labels, cohort.patients, (probabilities, reference)
+    ours, theirs = (scores(labels, p, p.argmax(axis=1)) for p in models)
+    drawn, drawn_reference = (bootstrap(labels, p, patients, p.argmax(axis=1)) for p in models)
+    rarest = cohort.rarest_class_patients
     differences = {}
     for name in Comparison.model_fields.keys() & ours.keys():
-        value, samples = ours[name] - theirs[name], drawn[name] - drawn_reference[name]
+        value, resampled = ours[name] - theirs[name], drawn[name] - drawn_reference[name]
+        people = effective_patients(patients) if name == "accuracy" else rarest
+        estimate, p = Estimate.resampled(value, resampled, people), None
         if name == "accuracy":
-            p = sign_flip(
-                probabilities.argmax(1) == labels, reference.argmax(1) == labels, patients
-            )
-        elif people < 2 or not np.nanstd(samples):
-            p = 1.0
-        else:
-            error = np.nanstd(samples) * np.sqrt(people / (people - 1))
+            right, other_right = (each.argmax(axis=1) == labels for each in models)
+            p = sign_flip(right, other_right, patients)
+        elif estimate.low is not None:
+            error = np.nanstd(resampled) * np.sqrt(people / (people - 1))
             p = 2 * float(stdtr(people - 1, -abs(value) / error))
-        estimate = Estimate.within(value, intervals.percentile_interval(samples, people))
         differences[name] = Difference(**dict(estimate), p=p)
     return Comparison(**differences)
 
@@ -87,7 +87,9 @@ def agreement(probabilities: np.ndarray) -> dict[str, list[list[float]]]:
     unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
 
     def kappa(one: int, other: int) -> float:
-        shares = confusion(predicted[one], probabilities[:, other]) / predicted.shape[1]
+        shares = confusion(predicted[one], predicted[other], probabilities.shape[2]) / len(
+            probabilities
+        )
         by_chance = shares.sum(axis=0) @ shares.sum(axis=1)
         return float((np.trace(shares) - by_chance) / (1 - by_chance)) if by_chance < 1 else 1.0
 

@@ -1,42 +1,34 @@
 """Everything that is reported about one model on one set of cases."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
-
 import numpy as np
 
 from lesionboard.evaluation import intervals
-from lesionboard.evaluation.metrics import RATES, confusion, weighted_scores
+from lesionboard.evaluation.calibration import slope_and_intercept
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.estimate import Estimate
+from lesionboard.evaluation.metrics import RATES, bootstrap, confusion, weighted_scores
+from lesionboard.evaluation.subgroups import subgroups_of
 from lesionboard.spec import Spec
 
-LOSSES = ("log_loss", "brier", "calibration_error")
-MAX_SUBGROUP_LEVELS = 12
 SUBGROUP_RESAMPLES = 200
-
-
-class Estimate(Spec):
-    value: float
-    low: float | None = None
-    high: float | None = None
-
-    @classmethod
-    def within(cls, value: float, interval: tuple[float, float]) -> Self:
-        if np.isnan(interval).any():
-            return cls(value=value)
-        return cls(value=value, low=min(interval[0], value), high=max(interval[1], value))
-
-    def __str__(self) -> str:
-        interval = "" if self.low is None else f" ({self.low:.3f} to {self.high:.3f})"
-        return f"{self.value:.3f}{interval}"
+# The overall scores that are means of a score of each class.
+MEANS = {"auc": "auc", "balanced_accuracy": "sensitivity"} | {f"macro_{r}": r for r in RATES}
 
 
 class Scores(Spec):
     cases: int
-    patients: int
+    patients: int  # distinct ids
+    unidentified: int = 0  # cases with no patient id
     metrics: dict[str, Estimate]
     per_class: dict[str, dict[str, Estimate]]
     confusion: list[list[int]]
+
+    @property
+    def counted(self) -> str:
+        if not self.patients:
+            return f"{self.cases} cases with no patient ids"
+        others = f", and {self.unidentified} with no patient id" * bool(self.unidentified)
+        return f"{self.cases - self.unidentified} cases of {self.patients} patients{others}"
 
 
 class Summary(Scores):
@@ -47,99 +39,109 @@ class Summary(Scores):
     subgroups: dict[str, dict[str, Scores]] = {}
 
 
-@dataclass
-class Cohort:
-    """The labelled cases that are scored."""
-
-    classes: Sequence[str]
-    labels: np.ndarray
-    patients: np.ndarray  # text; a case with no id has one of its own
-    positive: str | None = None
-    lesions: np.ndarray | None = None
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def subset(self, keep: Any) -> "Cohort":
-        lesions = None if self.lesions is None else self.lesions[keep]
-        columns = {name: values[keep] for name, values in self.columns.items()}
-        return Cohort(
-            self.classes, self.labels[keep], self.patients[keep], self.positive, lesions, columns
-        )
-
-    @property
-    def positive_index(self) -> int | None:
-        return list(self.classes).index(self.positive) if self.positive else None
-
-    @property
-    def independent(self) -> bool:
-        return len(np.unique(self.patients)) == len(self.patients)
-
-
 def score(
     cohort: Cohort, probabilities: np.ndarray, resamples: int = intervals.RESAMPLES
 ) -> Scores:
-    labels, patients = cohort.labels, cohort.patients
-    found = weighted_scores(labels, probabilities, np.ones((1, len(labels))))
-    samples = intervals.bootstrap(labels, probabilities, patients, resamples)
-    matrix, independent = confusion(labels, probabilities), cohort.independent
-
-    def estimate(name: str, value: float, drawn: np.ndarray, counted: np.ndarray) -> Estimate:
-        """`counted` marks the cases whose number limits the score's precision."""
-        people = intervals.effective_patients(patients[counted])
-        if name in LOSSES:
-            return Estimate.within(value, intervals.percentile_interval(drawn, people))
-        if name in ("accuracy", "precision", "npv", "sensitivity", "specificity") and independent:
-            return Estimate.within(value, intervals.wilson(value * counted.sum(), counted.sum()))
-        trials = np.inf if "auc" in name or "macro" in name or name == "f1" else counted.sum()
-        return Estimate.within(value, intervals.share_interval(value, drawn, people, trials))
-
-    everyone = np.ones(len(labels), bool)
-    metrics = {
-        name: estimate(name, values[0], samples[name], everyone)
-        for name, values in found.items()
-        if values.ndim == 1 and np.isfinite(values[0])
+    """Every score that is defined for these cases, with its interval."""
+    labels, predicted = cohort.labels, cohort.decide(probabilities)
+    everyone = np.ones((1, len(labels)))
+    found = {
+        n: v[0] for n, v in weighted_scores(labels, probabilities, everyone, predicted).items()
     }
-    per_class = {}
-    for index, label in enumerate(cohort.classes):
-        true, said = labels == index, probabilities.argmax(axis=1) == index
-        counted = {
-            "precision": said,
-            "npv": ~said,
-            "sensitivity": true,
-            "specificity": ~true,
-            "f1": true | said,
-        }
-        per_class[label] = {
-            name: estimate(
-                name, value, samples[f"class_{name}"][:, index], counted.get(name, everyone)
+    resampled = bootstrap(labels, probabilities, cohort.patients, predicted, resamples)
+    patients = np.unique(cohort.patients, return_inverse=True)[1]
+    by_class = [
+        _class_scores(
+            labels == index,
+            predicted == index,
+            patients,
+            {name: found[f"class_{name}"][index] for name in (*RATES, "auc")},
+            {name: resampled[f"class_{name}"][:, index] for name in (*RATES, "auc")},
+        )
+        for index in range(len(cohort.classes))
+    ]
+    rarest = cohort.rarest_class_patients
+
+    def estimate(name: str, value: float) -> Estimate:
+        if name in MEANS:
+            present = np.unique(labels)
+            own = [by_class[index].get(MEANS[name]) for index in present]
+            return _mean_of(own, resampled[f"class_{MEANS[name]}"][:, present], MEANS[name])
+        if name.endswith("accuracy"):
+            return Estimate.within(
+                value, intervals.share_interval(value, resampled[name], patients)
             )
-            for name in (*RATES, "auc")
-            if np.isfinite(value := found[f"class_{name}"][0, index])
-        }
-    if cohort.positive:
-        metrics |= {name: e for name, e in per_class[cohort.positive].items() if name in RATES}
+        return Estimate.resampled(value, resampled[name], rarest)
+
+    metrics = {n: estimate(n, v) for n, v in found.items() if np.ndim(v) == 0 and np.isfinite(v)}
+    for index, own in enumerate(by_class):
+        name = "class_calibration_error"
+        own["calibration_error"] = Estimate.resampled(
+            found[name][index], resampled[name][:, index], rarest
+        )
+        own |= slope_and_intercept(labels == index, probabilities[:, index], patients)
+    if cohort.positive_index is not None:
+        metrics |= {n: e for n, e in by_class[cohort.positive_index].items() if n != "auc"}
     return Scores(
         cases=len(labels),
-        patients=len(np.unique(patients)),
+        patients=len(np.unique(patients[cohort.identified])),
+        unidentified=int((~cohort.identified).sum()),
         metrics=metrics,
-        per_class=per_class,
-        confusion=matrix.tolist(),
+        per_class=dict(zip(cohort.classes, by_class, strict=True)),
+        confusion=confusion(labels, predicted, len(cohort.classes)).tolist(),
     )
+
+
+def _class_scores(
+    true: np.ndarray,
+    said: np.ndarray,
+    patients: np.ndarray,
+    values: dict[str, float],
+    resampled: dict[str, np.ndarray],
+) -> dict[str, Estimate]:
+    """One class against the rest."""
+    among = {"precision": said, "npv": ~said, "sensitivity": true, "specificity": ~true}
+
+    def interval(name: str, value: float, drawn: np.ndarray) -> intervals.Interval:
+        if name == "auc":
+            return intervals.auc_interval(value, drawn, patients[true], patients[~true])
+        if name == "f1":  # a function of the share of hits among the cases that are true or said
+            hits, drawn_hits = value / (2 - value), drawn / (2 - drawn)
+            low, high = intervals.share_interval(hits, drawn_hits, patients[true | said])
+            return 2 * low / (1 + low), 2 * high / (1 + high)
+        return intervals.share_interval(value, drawn, patients[among[name]])
+
+    return {
+        name: Estimate.within(value, interval(name, value, resampled[name]))
+        for name, value in values.items()
+        if np.isfinite(value)
+    }
+
+
+def _mean_of(estimates: list[Estimate | None], resampled: np.ndarray, name: str) -> Estimate:
+    """An undefined rate counts as 0, as in scikit-learn, and could be anything."""
+    known = [estimate or Estimate(value=0, low=0, high=1) for estimate in estimates]
+    values = np.array([estimate.value for estimate in known])
+    limits = [(estimate.low or 0.0, estimate.high or 0.0) for estimate in known]
+    # Only sensitivities are measured on separate cases.
+    correlation = 0 if name == "sensitivity" else 1
+    interval = intervals.mean_interval(values, limits, resampled, correlation)
+    return Estimate.within(float(values.mean()), interval)
 
 
 def summarise(cohort: Cohort, probabilities: np.ndarray) -> Summary:
-    per_patient, mixed = _pooled(cohort, probabilities, cohort.patients)
-    per_lesion = (
-        None if cohort.lesions is None else _pooled(cohort, probabilities, cohort.lesions)[0]
-    )
+    known = cohort.subset(cohort.identified)
+    per_patient, mixed = _pooled(known, probabilities[cohort.identified], known.patients)
+    per_lesion = None
+    if cohort.lesions is not None:
+        per_lesion, _ = _pooled(cohort, probabilities, cohort.lesions)
     subgroups = {
         name: {
-            level: score(
-                cohort.subset(levels == level), probabilities[levels == level], SUBGROUP_RESAMPLES
-            )
-            for level in np.unique(levels).tolist()
+            level: score(cohort.subset(cases), probabilities[cases], SUBGROUP_RESAMPLES)
+            for level, cases in groups.items()
         }
         for name, values in cohort.columns.items()
-        if (levels := _subgroup_levels(values)) is not None
+        if (groups := subgroups_of(name, values, cohort.patients))
     }
     return Summary(
         **dict(score(cohort, probabilities)),
@@ -151,38 +153,15 @@ def summarise(cohort: Cohort, probabilities: np.ndarray) -> Summary:
     )
 
 
-def mean_by(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean row for each distinct key, and each row's place among those."""
-    place = np.unique(keys, return_inverse=True)[1]
-    sums = np.column_stack([np.bincount(place, column) for column in values.T])
-    return sums / np.bincount(place)[:, None], place
-
-
 def _pooled(
     cohort: Cohort, probabilities: np.ndarray, keys: np.ndarray
 ) -> tuple[Scores | None, list[str]]:
-    """Scores of the mean probabilities for each key, less the keys with mixed labels, which are listed."""
-    names, first = np.unique(keys, return_index=True)
+    """Scores of each key's mean probabilities, and the keys that are left out for mixed labels."""
+    names, first, place = np.unique(keys, return_index=True, return_inverse=True)
     if len(names) == len(keys):
         return None, []
-    pure = mean_by(keys, np.eye(len(cohort.classes))[cohort.labels])[0].max(axis=1) == 1
-    means = mean_by(keys, probabilities)[0]
-    return score(cohort.subset(first[pure]), means[pure]) if pure.any() else None, names[
-        ~pure
-    ].tolist()
-
-
-def _subgroup_levels(values: np.ndarray) -> np.ndarray | None:
-    """A column's values; for many numbers, its thirds; for many words, the commonest and the rest."""
-    distinct, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(distinct) <= MAX_SUBGROUP_LEVELS:
-        return np.where(values == "", "(empty)", values) if len(distinct) > 1 else None
-    try:
-        numbers = np.array([float(value.replace(",", ".") or "nan") for value in distinct])[place]
-    except ValueError:
-        common = np.argsort(-counts, kind="stable")[: MAX_SUBGROUP_LEVELS - 1]
-        common = common[counts[common] >= max(5, len(values) / 100)]
-        return np.where(np.isin(place, common), values, "(other)") if len(common) else None
-    low, high = np.nanquantile(numbers, [1 / 3, 2 / 3])
-    names = [f"{low:g} or less", f"{low:g} to {high:g}", f"over {high:g}"]
-    return np.select([numbers <= low, numbers <= high, numbers > high], names, "(empty)")
+    pure = np.bincount(place, cohort.labels != cohort.labels[first][place]) == 0
+    sums = np.column_stack([np.bincount(place, column) for column in probabilities.T])
+    means = sums / np.bincount(place)[:, None]
+    scores = score(cohort.subset(first[pure]), means[pure]) if pure.any() else None
+    return scores, names[~pure].tolist()

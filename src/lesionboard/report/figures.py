@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from lesionboard.ensemble.records import BEST_MEMBER, Findings
 from lesionboard.evaluation import curves
-from lesionboard.report.tables import part_title, title
+from lesionboard.evaluation.titles import title
+from lesionboard.report.tables import calibrated_classes, part_title
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
 STYLE: Any = {
@@ -31,7 +32,8 @@ def draw(findings: Findings, features: dict[str, Any] | None) -> dict[str, bytes
         figures = {
             "roc": _roc(findings),
             "confusion": _confusion(findings),
-            "reliability": _reliability_and_referral(findings),
+            "reliability": _reliability(findings),
+            "referral": _referral(findings),
         }
         if len(findings.members) > 1:
             figures |= {"sizes": _sizes(findings), "correlation": _agreement(findings)}
@@ -75,19 +77,32 @@ def _roc(findings: Findings) -> Figure:
     return figure
 
 
-def _reliability_and_referral(findings: Findings) -> Figure:
-    figure, (reliability, referral) = _panels(2, width=4.4)
-    for name, labels, probabilities in _parts(findings):
-        reliability.plot(*curves.reliability_curve(labels, probabilities), "o-", ms=4, label=name)
-        referral.plot(*curves.referral_curve(labels, probabilities))
-    reliability.plot([0, 1], [0, 1], ":", color="grey")
-    reliability.set(title="reliability", xlabel="stated probability", ylabel="observed share")
-    reliability.legend()
-    referral.set(
+def _reliability(findings: Findings) -> Figure:
+    """A curve for each class: pooled, a bias against one class cancels that for another."""
+    figure, panels = _panels(len(findings.assessments))
+    for axes, (name, labels, probabilities) in zip(panels, _parts(findings), strict=True):
+        for label in calibrated_classes(findings):
+            index = findings.classes.index(label)
+            curve = curves.reliability_curve(labels == index, probabilities[:, index])
+            axes.plot(*curve, "o-", ms=4, label=f" {label}")
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.set(title=name, xlabel="stated probability", ylabel="observed share")
+        axes.legend(loc="lower right")
+    return figure
+
+
+def _referral(findings: Findings) -> Figure:
+    figure, (axes,) = _panels(1, width=4.8)
+    for (name, labels, probabilities), a in zip(
+        _parts(findings), findings.assessments.values(), strict=True
+    ):
+        axes.plot(*curves.referral_curve(labels, probabilities, np.array(a.predicted)), label=name)
+    axes.set(
         title="referring the least sure cases",
         xlabel="share referred to a person",
         ylabel="accuracy on the rest",
     )
+    axes.legend()
     return figure
 
 
@@ -116,6 +131,8 @@ def _confusion(findings: Findings) -> Figure:
             counts,
         )
         axes.set(title=part_title(part, assessment), xlabel="predicted", ylabel="true")
+    if point := findings.operating_point:
+        figure.suptitle(f"{point.positive_class} at a cut-off of {point.threshold:.3f}", size=9)
     return figure
 
 

@@ -13,7 +13,8 @@ from PIL import Image
 from lesionboard import __version__
 from lesionboard.data.audit import Audit
 from lesionboard.ensemble.records import Findings
-from lesionboard.report import figures, tables
+from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
+from lesionboard.report import claims, figures, tables
 from lesionboard.report.tables import Table
 
 
@@ -39,7 +40,6 @@ class Context:
     audit: Audit | None = None
     flow: Table | None = None
     inputs: str | None = None
-    threshold: float | None = None
     coverage: float | None = None
     folds: int | None = None
     refit: bool = False
@@ -68,9 +68,10 @@ def _tables(findings: Findings, context: Context) -> dict[str, Table]:
         tables.against_best_member(findings),
         tables.leaderboard("members", findings.members, findings),
         tables.leaderboard("fusion-schemes", fusions, findings),
-        tables.candidates(findings),
+        tables.candidates(findings) if len(findings.members) > 1 else None,
         tables.papers_method(findings),
         tables.per_class(findings),
+        tables.calibration(findings),
         tables.units(findings),
         tables.subgroups(findings),
         tables.trust(findings),
@@ -112,7 +113,9 @@ def write_report(folder: Path, findings: Findings, context: Context) -> None:
         context=context,
         tables=found,
         figures={name: _data_address("image/svg+xml", svg) for name, svg in drawn.items()},
-        title=tables.title,
+        claims=claims,
+        out_of_fold_cut_off=OUT_OF_FOLD_CUT_OFF,
+        title=title,
         part_title=tables.part_title,
         version=__version__,
     )

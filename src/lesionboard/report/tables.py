@@ -7,24 +7,13 @@ from typing import Any
 
 from lesionboard.data.table import write_table
 from lesionboard.ensemble.records import Assessment, Findings, Record
+from lesionboard.evaluation.estimate import Estimate
 from lesionboard.evaluation.intervals import wilson
 from lesionboard.evaluation.metrics import RATES
-from lesionboard.evaluation.summary import Estimate, Scores
+from lesionboard.evaluation.summary import Scores
+from lesionboard.evaluation.titles import shown_scores, title
 
-TITLES = {
-    "oof": "out of fold",
-    "auc": "AUC",
-    "npv": "NPV",
-    "precision": "PPV",
-    "f1": "F1",
-    "brier": "Brier score",
-}
-
-
-def title(name: str) -> str:
-    macro = "macro " * name.startswith("macro_")
-    name = name.removeprefix("macro_")
-    return macro + TITLES.get(name, name.replace("_", " "))
+CALIBRATION = ("calibration_slope", "calibration_intercept", "calibration_error")
 
 
 def part_title(part: str, assessment: Assessment) -> str:
@@ -37,6 +26,12 @@ class Table:
     header: list[str]
     rows: list[list[Any]]
     marked: str | None = None  # the first cell of a row to highlight
+
+    @property
+    def missing_intervals(self) -> list[str]:
+        """Why some estimates have no interval."""
+        estimates = [cell for row in self.rows for cell in row if isinstance(cell, Estimate)]
+        return sorted({e.no_interval for e in estimates if e.no_interval})
 
     def write(self, folder: Path) -> None:
         """An estimate takes three columns: its value and its interval's ends."""
@@ -73,10 +68,10 @@ def _shown(findings: Findings) -> list[str]:
 
 
 def results(findings: Findings) -> Table:
-    parts = findings.assessments
+    parts, out_of_fold = findings.assessments, findings.assessments["oof"].summary
     rows = [
         [title(name), *(assessment.summary.metrics.get(name) for assessment in parts.values())]
-        for name in parts["oof"].summary.metrics
+        for name in shown_scores(out_of_fold.metrics, [out_of_fold], findings.operating_point)
     ]
     return Table("results", ["", *(part_title(*item) for item in parts.items())], rows)
 
@@ -92,8 +87,8 @@ def against_best_member(findings: Findings) -> Table:
             gain.p,
         ]
         for part, a in findings.assessments.items()
-        for name in ("auc", "accuracy", "log_loss")
-        if (gain := getattr(a.gain, name))
+        for name in ("auc", "most_probable_accuracy", "log_loss")
+        if len(findings.members) > 1 and (gain := a.gain.of(name))
     ]
     return Table(
         "against-best-member", ["", "score", "ensemble", "best member", "difference", "p"], rows
@@ -104,6 +99,8 @@ def leaderboard(
     name: str, records: Iterable[Record], findings: Findings, marked: str | None = None
 ) -> Table:
     shown = [*_shown(findings), "log_loss"]
+    if findings.operating_point:
+        shown.append("most_probable_accuracy")
     rows = [[r.name, *map(r.scores.get, shown), round(r.cost_ms), r.p, r.p_holm] for r in records]
     return Table(name, ["", *map(title, shown), "cost, ms", "p", "p, Holm"], rows, marked)
 
@@ -127,9 +124,13 @@ def papers_method(findings: Findings) -> Table:
             r.mcnemar_p_holm,
         ]
         for r in [*findings.members, *findings.ensembles]
-        for accuracy in [r.scores["accuracy"]]
+        for accuracy in [r.scores["most_probable_accuracy"]]
     ]
-    return Table("papers-method", ["", "accuracy, Wilson", "McNemar p", "p, Holm"], rows)
+    return Table(
+        "papers-method",
+        ["", "accuracy by the most probable class, Wilson", "McNemar p", "p, Holm"],
+        rows,
+    )
 
 
 def per_class(findings: Findings) -> Table:
@@ -142,12 +143,27 @@ def per_class(findings: Findings) -> Table:
     return Table("per-class", ["", "class", *map(title, shown)], rows)
 
 
+def calibration(findings: Findings) -> Table:
+    rows = [
+        [part_title(part, a), label, *map(a.summary.per_class[label].get, CALIBRATION)]
+        for part, a in findings.assessments.items()
+        for label in calibrated_classes(findings)
+    ]
+    return Table("calibration", ["", "class", *map(title, CALIBRATION)], rows)
+
+
+def calibrated_classes(findings: Findings) -> list[str]:
+    """Of two classes, one's calibration mirrors the other's."""
+    positive = findings.assessments["oof"].summary.positive_class
+    return [positive] if positive and len(findings.classes) == 2 else findings.classes
+
+
 def _breakdown(
     name: str, findings: Findings, groups: Iterable[tuple[str, str, Scores | None]]
 ) -> Table:
     shown = _shown(findings)[:4]
     rows = [
-        [part, what, s.cases, s.patients, *map(s.metrics.get, shown)]
+        [part, what, s.cases, s.patients or None, *map(s.metrics.get, shown)]
         for part, what, s in groups
         if s
     ]
@@ -183,8 +199,6 @@ def trust(findings: Findings) -> Table:
         "coverage": "sets that hold the truth",
         "set_size": "classes in a set",
         "out_of_distribution": "flagged as unfamiliar",
-        "threshold_sensitivity": "sensitivity at the threshold",
-        "threshold_specificity": "specificity at the threshold",
     }
     parts = {part_title(part, a): a.trust for part, a in findings.assessments.items() if a.trust}
     shown = [name for name in names if any(name in values for values in parts.values())]

@@ -5,6 +5,8 @@ const HIGH_DISAGREEMENT = 0.2;
 // `turn` counts changes of case or region, so that a late answer is never shown for another.
 const state = { model: null, file: null, picture: null, shown: null, origin: [0, 0], points: [], turn: 0 };
 
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
 function element(tag, text, properties = {}) {
   return Object.assign(document.createElement(tag), { textContent: text }, properties);
 }
@@ -111,7 +113,7 @@ function show(answer) {
     ...Object.entries(answer.probabilities).flatMap(([name, share]) => [
       element("span", name),
       element("progress", "", { value: share }),
-      element("span", `${(100 * share).toFixed(1)}%`),
+      element("span", percent(share)),
     ]),
   );
   const { coverage, positive_class: positive } = state.model;
@@ -122,7 +124,10 @@ function show(answer) {
   ];
   const remarks = [
     `Prediction set, at ${Math.round(100 * coverage)}% coverage: ${answer.prediction_set.join(", ")}.`,
-    answer.above_threshold !== null && `${answer.above_threshold ? "Above" : "Below"} the operating point, which is set to miss few ${positive} cases.`,
+    answer.threshold !== null &&
+      `${percent(answer.probabilities[positive])} for ${positive} is ${answer.above_threshold ? "at or above" : "below"} ` +
+        `this model's ${percent(answer.threshold)} cut-off.`,
+    answer.most_probable !== answer.prediction && `The most probable class is ${answer.most_probable}.`,
   ];
   $("remarks").replaceChildren(
     ...warnings.filter(Boolean).map((text) => element("p", text, { className: "warning" })),

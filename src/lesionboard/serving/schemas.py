@@ -45,7 +45,15 @@ class ModelName(BaseModel):
 
 
 class Answer(BaseModel):
-    prediction: str = Field(examples=["malignant"])
+    prediction: str = Field(
+        description="The positive class if it reaches `threshold`, else the most probable other class",
+        examples=["malignant"],
+    )
+    most_probable: str = Field(examples=["malignant"])
+    threshold: float | None = Field(
+        description="The cut-off on the positive class's probability, if the model has one",
+        examples=[0.22],
+    )
     probabilities: dict[str, float] = Field(examples=[{"benign": 0.13, "malignant": 0.87}])
     prediction_set: list[str] = Field(
         description="Holds the true class at the model's coverage", examples=[["malignant"]]
@@ -62,7 +70,8 @@ class Answer(BaseModel):
 
     @classmethod
     def of(cls, model: Model, prediction: Prediction) -> Self:
-        return cls(**vars(prediction), model=ModelName(name=model.name, version=model.version))
+        name = ModelName(name=model.name, version=model.version)
+        return cls(**vars(prediction), threshold=model.manifest.decision.threshold, model=name)
 
 
 class Failure(BaseModel):
@@ -86,6 +95,7 @@ class ModelFacts(ModelName):
     members: list[str]
     combiner: str
     threshold: float | None
+    operating_point: str | None = Field(description="The threshold and its promise, in words")
     coverage: float
     precision: str
 
@@ -101,6 +111,7 @@ class ModelFacts(ModelName):
             members=[member.name for member in manifest.members],
             combiner=manifest.combiner_name,
             threshold=manifest.decision.threshold,
+            operating_point=str(manifest.operating_point) if manifest.operating_point else None,
             coverage=manifest.decision.coverage,
             precision=manifest.precision,
         )

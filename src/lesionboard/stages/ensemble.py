@@ -16,8 +16,8 @@ from lesionboard.ensemble.findings import findings_of
 from lesionboard.ensemble.predictions import read_predictions
 from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.selection import select
-from lesionboard.evaluation.cohorts import cohort_of
-from lesionboard.evaluation.metrics import choose_positive
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.positive import choose_positive
 from lesionboard.networks.engine import Engine, native_precision
 from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.step import Step
@@ -38,7 +38,7 @@ def run(root: Path) -> None:
     )
     pool = read_predictions(study.outputs / "predictions.csv").pool
     pool = replace(pool, costs=[trained[name].costs for name in pool.names])
-    cohort = cohort_of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
+    cohort = Cohort.of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
     groups, folds = (
         np.array(each)[plan.cases] for each in (study.placed.groups, study.placed.places)
     )
@@ -69,9 +69,8 @@ def run(root: Path) -> None:
         write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
 
     best_calibration = selection.standings[BEST_MEMBER].calibration.to_bytes().hex()
-    study.write(
-        "ensemble.json", Chosen(findings_of(selection, pool, cohort, settings), best_calibration)
-    )
+    findings = findings_of(selection, pool, cohort, settings, params.trust.target_sensitivity)
+    study.write("ensemble.json", Chosen(findings, best_calibration))
     say(
         f"Chose {winner.name} from {len(selection.candidates)} candidates: "
         f"{', '.join(m.name for m in manifest.members)}."

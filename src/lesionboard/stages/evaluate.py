@@ -2,21 +2,21 @@
 
 import json
 import time
-from collections import Counter
+from itertools import compress
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from lesionboard.bundle.batch import as_array, predict_all, trust_scores
+from lesionboard.bundle.batch import as_array, predict_all
+from lesionboard.bundle.held_out import HeldOut
 from lesionboard.bundle.model import Model, Prediction
 from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.data.table import write_table
 from lesionboard.ensemble.records import Assessment
-from lesionboard.evaluation.cohorts import cohort_of, unscorable
+from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.curves import roc_curve
-from lesionboard.evaluation.summary import score
 from lesionboard.features.source import Inputs
 from lesionboard.networks.engine import Engine
 from lesionboard.portable.step import Step
@@ -43,37 +43,21 @@ def run(root: Path) -> None:
 def _assess(
     study: Study, model: Model, chosen: Chosen, part: str, flagged: list[tuple[Case, bool]]
 ) -> Assessment | None:
-    reasons = unscorable(
-        [case for case, _ in flagged], model.classes, study.plan.regions, f"the {part} set"
-    )
-    cases = [case for (case, _), reason in zip(flagged, reasons, strict=True) if not reason]
-    clean = np.array(
-        [not leaks for (_, leaks), reason in zip(flagged, reasons, strict=True) if not reason]
-    )
-    left_out = Counter(filter(None, reasons))
-    if not clean.any():
+    cases, known_leaks = zip(*flagged, strict=True)
+    held = HeldOut.of([model], cases, f"the {part} set", known_leaks, study.plan.regions)
+    if not held.fresh:
         say(f"No {part} score: every case shares a patient or a picture with the training set.")
         return None
     with progress(f"Scoring the {part} set") as update:
-        predictions = predict_all(model, cases, study.work.scans.load, update)
-    cohort, ensemble = (
-        cohort_of(cases, model.classes, model.manifest.positive_class),
-        as_array(predictions),
+        predictions = predict_all(model, held.cases, study.work.scans.load, update)
+    fresh = list(compress(predictions, ~held.leaks))
+    return chosen.findings.assess(
+        held.score(model, predictions),
+        Cohort.of(held.fresh, model.classes, model.manifest.positive_class),
+        as_array(fresh),
+        _best_member(study, model, chosen, held.fresh, fresh),
+        title=None if part == "test" else cases[0].dataset,
     )
-    best_member = _best_member(study, model, chosen, cases, predictions)
-    details = {
-        "title": None if part == "test" else cases[0].dataset,
-        "trust": trust_scores(
-            cohort.subset(clean), [predictions[i] for i in np.flatnonzero(clean)]
-        ),
-        "left_out": dict(
-            left_out
-            + Counter({"sharing a patient or a picture with training": int((~clean).sum())})
-        ),
-        "with_leaks": None if clean.all() else score(cohort, ensemble),
-    }
-    assessment = Assessment.of(cohort.subset(clean), ensemble[clean], best_member[clean])
-    return assessment.model_copy(update=details)
 
 
 def _best_member(
@@ -116,6 +100,6 @@ def _write_plots(folder: Path, classes: list[str], assessment: Assessment) -> No
         folder / "roc.csv", ["false_positive_rate", "sensitivity"], np.round(curve, 4).T.tolist()
     )
     pairs = sorted(
-        (classes[a], classes[p]) for a, p in zip(labels, probabilities.argmax(axis=1), strict=True)
+        (classes[a], classes[p]) for a, p in zip(labels, assessment.predicted, strict=True)
     )
     write_table(folder / "confusion.csv", ["actual", "predicted"], pairs)

@@ -5,8 +5,8 @@ from pathlib import Path
 from lesionboard.console import say
 from lesionboard.data.case import covers
 from lesionboard.data.profile import profile_of
-from lesionboard.evaluation.cohorts import unscorable
-from lesionboard.evaluation.metrics import choose_positive
+from lesionboard.evaluation.held_out import unscorable
+from lesionboard.evaluation.positive import choose_positive, no_positive_class
 from lesionboard.members.description import describe
 from lesionboard.study.budget import Estimate, fit_budget, this_machine
 from lesionboard.study.outputs import Study
@@ -31,13 +31,15 @@ def run(root: Path) -> None:
     ):
         notes.append("Whole images are used, since having a region or not would hint at the label.")
     classes = sorted({cases[index].label or "" for index in kept})
-    choose_positive(classes, params.positive_class)  # a mistake should not wait for the training
+    if not choose_positive(classes, params.positive_class):  # before the training, not after it
+        say(no_positive_class(classes))
     for name in params.data.external:
         external = [case for case in study.cases.external if case.dataset == name]
         unscorable(external, classes, regions, f"the external set {name}")
 
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
-    profile, machine = profile_of(job.cases, regions, study.work.scans.load), this_machine()
+    profile = profile_of([cases[index] for index in kept], regions, study.work.scans.load)
+    machine = this_machine()
     scored = sum(map(len, study.held_out().values()))
     estimate = Estimate(job, refit, scored, machine)
     members = fit_budget(

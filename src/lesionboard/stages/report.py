@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,6 @@ def run(root: Path) -> None:
         audit=audited.audit,
         flow=_flow(study),
         inputs=INPUTS[manifest.needs],
-        threshold=manifest.decision.threshold,
         coverage=manifest.decision.coverage,
         folds=study.params.split.folds,
         refit=plan.refit,
@@ -76,28 +76,35 @@ def _picture(study: Study, case: Case, caption: str) -> Picture:
 
 def _flow(study: Study) -> Table:
     internal, classes = study.cases.internal, study.plan.classes
-    parts = {"all cases read": internal, "training, in folds": study.training_cases}
+    parts = {
+        "all cases read": internal + study.cases.external,
+        "training, in folds": study.training_cases,
+    }
     for part, flagged in study.held_out().items():
         parts[part if part == "test" else f"external: {flagged[0][0].dataset}"] = [
             case for case, _ in flagged
         ]
     trained = set(study.plan.cases)
     placed = list(enumerate(study.placed.places))
-    parts["left out: bridges two sides"] = [internal[i] for i, at in placed if at == LEFT_OUT]
+    parts["left out: bridges two folds or sides"] = [
+        internal[i] for i, at in placed if at == LEFT_OUT
+    ]
     parts["left out: no region"] = [internal[i] for i, at in placed if at >= 0 and i not in trained]
+    read = parts["all cases read"]
+    # Held-out cases may have labels that no training case has.
+    labels = {name.casefold(): name for name in [*(case.label or "" for case in read), *classes]}
+    counts: dict[str, Callable[[list[Case]], int]] = {"cases": len}
+    if any(case.patient for case in read):
+        counts["patients"] = lambda cases: len({case.person for case in cases if case.patient})
+    if not all(case.patient for case in read):
+        counts["cases with no patient id"] = lambda cases: sum(not case.patient for case in cases)
     rows = []
     for name, cases in parts.items():
-        labels = Counter((case.label or "").casefold() for case in cases)
+        by_label = Counter((case.label or "").casefold() for case in cases)
         if cases:
-            rows.append(
-                [
-                    name,
-                    len({c.person for c in cases}),
-                    len(cases),
-                    *(labels[c.casefold()] for c in classes),
-                ]
-            )
-    return Table("patient-flow", ["", "patients", "cases", *classes], rows)
+            totals = [count(cases) for count in counts.values()]
+            rows.append([name, *totals, *(by_label[label] for label in sorted(labels))])
+    return Table("patient-flow", ["", *counts, *(labels[label] for label in sorted(labels))], rows)
 
 
 def _mistakes(study: Study, findings: Findings) -> list[Picture]:
@@ -106,17 +113,15 @@ def _mistakes(study: Study, findings: Findings) -> list[Picture]:
     probabilities, labels = np.array(assessment.probabilities), np.array(assessment.labels)
     worst: dict[str, int] = {}
     for index in np.argsort(probabilities[np.arange(len(labels)), labels]).tolist():
-        if probabilities[index].argmax() != labels[index]:
+        if assessment.predicted[index] != labels[index]:
             worst.setdefault(cases[index].person, index)
-    return [
-        _picture(
-            study,
-            cases[i],
-            f"{cases[i].label}, called {findings.classes[probabilities[i].argmax()]} "
-            f"({probabilities[i].max():.0%})",
-        )
-        for i in list(worst.values())[:PICTURES]
-    ]
+
+    def caption(index: int) -> str:
+        called = findings.classes[assessment.predicted[index]]
+        share = probabilities[index, labels[index]]
+        return f"{cases[index].label} (given {share:.0%}), called {called}"
+
+    return [_picture(study, cases[i], caption(i)) for i in list(worst.values())[:PICTURES]]
 
 
 def _duplicates(study: Study, audited: Audited) -> list[Picture]:

@@ -10,7 +10,7 @@ import numpy as np
 from lesionboard.console import progress, say
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.predictions import write_predictions
-from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.evaluation.cohort import Cohort
 from lesionboard.files import sweep_partial
 from lesionboard.members.cluster import cluster
 from lesionboard.members.diagnostics import attention_task, texture_task
@@ -60,7 +60,7 @@ def run(root: Path) -> None:
             [member.costs for member in members.values()],
             np.stack(out_of_fold, axis=1),
         ),
-        cohort_of(study.training_cases, plan.classes, None),
+        Cohort.of(study.training_cases, plan.classes, None),
         np.array(study.placed.places)[plan.cases],
     )
 

@@ -26,6 +26,11 @@ Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 Members = dict[Name, Annotated[SerializeAsAny[Member], BeforeValidator(create_member)]]
 
 
+def _as_typed(value: Any) -> Any:
+    """YAML reads the class name `true` as a boolean."""
+    return str(value) if isinstance(value, bool) else value
+
+
 class Data(Reading):
     train: dict[Name, str] = {}
     external: dict[Name, str] = {}
@@ -49,7 +54,7 @@ class Params(Spec):
     name: Name
     seed: int = Field(0, ge=0, lt=2**31)
     data: Data
-    positive_class: str | None = None
+    positive_class: Annotated[str | None, BeforeValidator(_as_typed)] = None
     split: Splitting = Splitting()
     scale: Literal["full", "small"] = "full"
     budget_minutes: float | None = Field(None, gt=0)

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from lesionboard.bundle.batch import as_array, predict_all
+from lesionboard.bundle.held_out import HeldOut
 from lesionboard.bundle.model import Model
-from lesionboard.data.case import Case, covers
-from lesionboard.data.listing import Reading
-from lesionboard.errors import ModelError
-from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.data.case import Case
+from lesionboard.data.ingest import ingest
+from lesionboard.data.listing import Reading, raise_fatal
+from lesionboard.errors import DataError, ModelError
+from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.significance import Comparison, compare
 from lesionboard.study.models import ADDRESS
 from lesionboard.study.outputs import Study
-from lesionboard.study.scoring import labelled_cases, trained_on
+from lesionboard.study.scoring import labelled_cases
 from lesionboard.tracking.registry import CHALLENGER, CHAMPION, Registry
 
 FEWEST_PATIENTS = 10
@@ -67,30 +67,32 @@ def _contest(
     if challenger.classes != champion.classes:
         raise ModelError("the two have different classes, so no comparison is fair")
     if data:
-        cases = labelled_cases(challenger, data, reading)[0]
+        cases = labelled_cases(challenger, data, reading)
     elif ADDRESS.fullmatch(str(reference)):
         raise ModelError("there are no cases to compare on: give --data")
     else:
-        cases = _test_cases(Study(Path(reference)), challenger.classes)
-    cases = [case for case in cases if all(covers(case.region, m.manifest.needs) for m in models)]
-    seen = np.any([trained_on(model, cases) for model in models], axis=0) if cases else []
-    cases = [case for case, is_seen in zip(cases, seen, strict=True) if not is_seen]
+        cases = _test_cases(Study(Path(reference)))
+    try:
+        cases = HeldOut.of(models, cases, "the comparison").fresh
+    except DataError as error:
+        raise ModelError(str(error)) from error
     patients = len({case.person for case in cases})
+    unit = "patients" if all(case.patient for case in cases) else "independent cases"
     if patients < FEWEST_PATIENTS or len({case.label for case in cases}) < 2:
         raise ModelError(
-            f"a fair comparison needs {FEWEST_PATIENTS} patients of two or more classes that neither "
+            f"a fair comparison needs {FEWEST_PATIENTS} {unit} of two or more classes that neither "
             f"model was trained on, and there are {patients}: give more with --data"
         )
     probabilities = [as_array(predict_all(model, cases)) for model in models]
-    comparison = compare(cohort_of(cases, challenger.classes, None), *probabilities)
+    comparison = compare(Cohort.of(cases, challenger.classes, None), *probabilities)
     name, gain = (
         ("AUC", comparison.auc)
         if len(challenger.classes) == 2
-        else ("accuracy", comparison.accuracy)
+        else ("accuracy by the most probable class", comparison.accuracy)
     )
     assert gain is not None
     evidence = (
-        f"against version {champion.version} on {patients} held-out patients, {name} changes by "
+        f"against version {champion.version} on {patients} held-out {unit}, {name} changes by "
         f"{gain} and log loss by {comparison.log_loss}"
     )
     if gain.value < -1e-9 or (gain.value < 1e-9 and comparison.log_loss.value > 1e-9):
@@ -98,13 +100,18 @@ def _contest(
     return evidence, comparison
 
 
-def _test_cases(study: Study, classes: tuple[str, ...]) -> list[Case]:
-    return [
-        replace(
-            case,
-            path=str(study.root / case.path),
-            masks=tuple(str(study.root / m) for m in case.masks),
-        )
-        for case, leaks in study.held_out()["test"]
-        if not leaks and case.label in classes
-    ]
+def _test_cases(study: Study) -> list[Case]:
+    """Decoded again, since an earlier release may have listed them."""
+    found = ingest(
+        [
+            replace(
+                case,
+                path=str(study.root / case.path),
+                masks=tuple(str(study.root / mask) for mask in case.masks),
+            )
+            for case, leaks in study.held_out()["test"]
+            if not leaks
+        ]
+    )
+    raise_fatal(found.problems)
+    return found.cases

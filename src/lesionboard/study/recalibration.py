@@ -8,20 +8,22 @@ import numpy as np
 
 from lesionboard.bundle.batch import predict_all
 from lesionboard.bundle.build import decision_for
+from lesionboard.bundle.held_out import HeldOut
 from lesionboard.bundle.manifest import write_bundle
 from lesionboard.bundle.seen import seen_hashes
 from lesionboard.data.listing import Reading
 from lesionboard.ensemble.calibration import fit_calibration
 from lesionboard.ensemble.settings import Trust
-from lesionboard.errors import DataError
-from lesionboard.evaluation.cohorts import cohort_of
+from lesionboard.ensemble.thresholds import cross_fitted
+from lesionboard.errors import DataError, ParamsError
+from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.summary import score
 from lesionboard.portable.blobs import Blobs
 from lesionboard.portable.folds import deal_folds
 from lesionboard.study.card import model_card
 from lesionboard.study.outputs import data_hash
 from lesionboard.study.register import bundle_hash, summary_tags
-from lesionboard.study.scoring import labelled_cases, trained_on
+from lesionboard.study.scoring import labelled_cases
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import Registry
 from lesionboard.tracking.runs import single_run
@@ -37,8 +39,12 @@ def recalibrate(
     base = registry.get(alias)
     model = registry.load(base.version)
     old = model.manifest
-    cases = labelled_cases(model, data, reading)[0]
-    cases = [case for case, seen in zip(cases, trained_on(model, cases), strict=True) if not seen]
+    if sensitivity and not old.positive_class:
+        raise ParamsError(
+            "A sensitivity needs a positive class, and this model has none: set positive_class in "
+            "params.yaml, and run the study again"
+        )
+    cases = HeldOut.of([model], labelled_cases(model, data, reading), str(data)).fresh
     counts = Counter((case.label or "").casefold() for case in cases)
     for name in model.classes:
         if counts[name.casefold()] < FEWEST_OF_A_CLASS:
@@ -46,7 +52,7 @@ def recalibrate(
                 f"Recalibration needs {FEWEST_OF_A_CLASS} cases of each class that the model was not "
                 f"trained on, and {name!r} has {counts[name.casefold()]}: add more"
             )
-    cohort = cohort_of(cases, model.classes, old.positive_class)
+    cohort = Cohort.of(cases, model.classes, old.positive_class)
     members = [
         [list(p.values()) for p in each.members.values()] for each in predict_all(model, cases)
     ]
@@ -56,7 +62,7 @@ def recalibrate(
         raise DataError("Recalibration needs cases of several patients: add more")
     for held in (folds == fold for fold in np.unique(folds)):
         held_out[held] = fit_calibration(combined[~held], cohort.labels[~held])(combined[held])
-    target = sensitivity or old.decision.target_sensitivity or Trust().target_sensitivity
+    target = sensitivity or old.decision.target_sensitivity
     trust = Trust(target_sensitivity=target, coverage=old.decision.coverage)
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,7 +81,7 @@ def recalibrate(
         }
         if known := [v for v in registry.versions() if v.tags.get("bundle") == tags["bundle"]]:
             return known[0].version
-        scores = score(cohort, held_out)
+        scores = score(cross_fitted(cohort, held_out, folds, target), held_out)
         metrics = {f"sample_{name}": estimate.value for name, estimate in scores.metrics.items()}
         card = model_card(
             manifest, {"sample, cross-fitted": scores}, [f"Recalibrates version {base.version}"]

@@ -12,14 +12,16 @@ from filelock import FileLock
 
 from lesionboard.bundle.manifest import FILE_NAME, read_manifest
 from lesionboard.ensemble.records import Findings
+from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF
 from lesionboard.spec import fingerprint
-from lesionboard.study.card import model_card
+from lesionboard.study.card import model_card, scoring_caveat
 from lesionboard.study.create import git
 from lesionboard.study.outputs import Study, data_hash
 from lesionboard.tracking.location import REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import UNOFFERED_TAG, Registry
 from lesionboard.tracking.runs import MemberLog, RunLog
+from lesionboard.tracking.sketch import TEST_SKETCH, share_test_cases, sketch_of
 from lesionboard.tracking.store import Store, clear_errors
 
 
@@ -61,11 +63,17 @@ def register(study: Study) -> str:
                     store.client.log_artifacts(run, str(study.report.parent), "report")
         if version is None:
             log_model(store, run, study.bundle)
-            scored = 1 + sum(v.tags.get("test_hash") == identity["test_hash"] for v in versions)
+            identity |= {TEST_SKETCH: sketch_of(case.digest for case in tested)}
+            scored = 1 + sum(share_test_cases(identity, earlier.tags) for earlier in versions)
             scores = {part: assessment.summary for part, assessment in findings.assessments.items()}
             notes = [f"Data hash: {identity['data_hash']}"]
-            notes += [f"Versions scored on this test set, up to this one: {scored}"] * bool(tested)
-            card = model_card(read_manifest(study.bundle), scores, notes)
+            notes += [f"Versions scored on these test cases, up to this one: {scored}"] * bool(
+                tested
+            )
+            if findings.operating_point:
+                notes.append(OUT_OF_FOLD_CUT_OFF)
+            manifest = read_manifest(study.bundle)
+            card = model_card(manifest, scores, notes) + scoring_caveat(manifest)
             summary = summary_tags(findings.metrics(), findings.latency_ms)
             version = registry.get(registry.add(run, card, identity | summary))
         if fresh or UNOFFERED_TAG in version.tags or not registry.aliases():

@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 from lesionboard.bundle.model import Model
 from lesionboard.errors import ModelError
 from lesionboard.tracking.packaging import BUNDLE_IN_MODEL
+from lesionboard.tracking.sketch import share_test_cases
 from lesionboard.tracking.store import Store, every_page
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -78,9 +79,9 @@ class Registry:
             version.card,
             f"Version {version.version}. {version.tags.get('promotion', '')}".strip(),
         ]
-        if test_set := version.tags.get("test_hash"):
-            count = sum(other.tags.get("test_hash") == test_set for other in self.versions())
-            lines.append(f"\nVersions scored on this test set by now: {count}.")
+        if version.tags.get("test_hash"):
+            count = sum(share_test_cases(version.tags, other.tags) for other in self.versions())
+            lines.append(f"\nVersions scored on these test cases by now: {count}.")
         return "\n".join(lines) + "\n"
 
     def load(self, reference: str) -> Model:

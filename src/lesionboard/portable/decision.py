@@ -1,0 +1,53 @@
+"""The one rule that turns probabilities into a prediction."""
+
+import numpy as np
+
+from lesionboard.spec import Spec
+
+
+def decide(
+    probabilities: np.ndarray, positive: int | None, threshold: float | np.ndarray | None
+) -> np.ndarray:
+    """The predicted class of each row of (cases, classes).
+
+    It is the positive class where that reaches the threshold, and else the most probable of the
+    others. With no threshold, it is the most probable class. Each case may have its own threshold.
+    """
+    if positive is None or threshold is None:
+        return probabilities.argmax(axis=1)
+    others = probabilities.copy()
+    others[:, positive] = -1
+    return np.where(probabilities[:, positive] >= threshold, positive, others.argmax(axis=1))
+
+
+class OperatingPoint(Spec):
+    """The cut-off on the positive class's probability, and what it can promise."""
+
+    positive_class: str
+    threshold: float
+    target_sensitivity: float
+    positive_patients: int | None = None  # that it was set on; bundle formats 1 and 2 do not say
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the target cannot be promised, if it cannot.
+
+        A new positive case scores below all of n earlier ones once in n + 1 times.
+        """
+        count = self.positive_patients
+        if count is None or count / (count + 1) >= self.target_sensitivity - 1e-9:
+            return None
+        return (
+            f"The target sensitivity of {100 * self.target_sensitivity:g}% is not supported: a cut-off "
+            f"set on {count} independent {self.positive_class} case(s) can promise only "
+            f"{100 * count // (count + 1)}%"
+        )
+
+    def __str__(self) -> str:
+        rule = f"The prediction is {self.positive_class} at a probability of {self.threshold:.3f} or more"
+        if self.shortfall:
+            return f"{rule}. {self.shortfall}"
+        return (
+            f"{rule}, a cut-off that aims at a sensitivity of {100 * self.target_sensitivity:g}% "
+            "on cases like those it was set on"
+        )
