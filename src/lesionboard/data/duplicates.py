@@ -1,60 +1,35 @@
-"""Exact and near duplicates, by a perceptual hash that survives resizing and recompression."""
+"""Groups of exact and near duplicates. `matching` has the rule for one pair of pictures."""
 
-import base64
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-import cv2
 import numpy as np
 
 from lesionboard.data.case import Case
+from lesionboard.data.hashes import hashes_of
+from lesionboard.data.matching import MOST_ALIGNED, Matcher
+from lesionboard.data.signatures import signature, sketch_of
 
-THUMBNAIL = 32
-FREQUENCIES = 16
-BLOCK = 512
+__all__ = ["components", "members_of", "picture_groups", "sharing", "signature"]
 
-# (share of hash bits that agree, correlation), loosest first. The liver paper's 80% alone
-# would pair a hundred slices of different patients in the brain MRI set.
-LEVELS = ((0.78, 0.985), (0.92, 0.99), (0.98, 0.9995))
-LARGEST_LOOSE_GROUP = 10
-
-
-def signature(pixels: np.ndarray) -> str:
-    """The picture's lowest cosine coefficients, at unit length. Their signs are its hash."""
-    # Halving is several times faster than one fractional step.
-    while min(pixels.shape[:2]) >= 6 * THUMBNAIL:
-        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    small = cv2.resize(pixels.astype(np.float32), (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
-    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if small.ndim == 3 else small
-    spectrum = cv2.dct(grey - grey.mean())[:FREQUENCIES, :FREQUENCIES].ravel()[1:]
-    length = np.linalg.norm(spectrum)
-    unit = spectrum / length if length > 1e-3 * np.ptp(grey) > 0 else 0 * spectrum
-    return base64.b64encode(unit.astype("<f2").tobytes()).decode()
-
-
-def spectra(cases: Sequence[Case]) -> np.ndarray:
-    packed = b"".join(base64.b64decode(case.signature) for case in cases)
-    return np.frombuffer(packed, "<f2").reshape(-1, FREQUENCIES**2 - 1).astype(np.float32)
-
-
-def signs_of(vectors: np.ndarray) -> np.ndarray:
-    """As 1 and -1, so that a product counts the bits that agree, less those that do not."""
-    return np.where(vectors > 0, np.float32(1), np.float32(-1))
+# A long chain of look-alikes is no set of copies. So a larger group than this needs an original:
+# one picture that matches nearly all the others.
+LARGEST_CHAIN = 10
+NEARLY_ALL = 0.85
+# Only so many matches are sought for one picture, so in a crowd of copies none matches nearly all.
+CROWD = MOST_ALIGNED // 2
 
 
 def components(count: int, links: Iterable[tuple[int, int]]) -> np.ndarray:
     """For each of `count` items, the lowest index that it is linked to, however indirectly."""
-    parent = list(range(count))
+    # Imported here: decoding and predicting import this module, and have no use for it.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    def root(item: int) -> int:
-        while parent[item] != item:
-            parent[item] = parent[parent[item]]
-            item = parent[item]
-        return item
-
-    for one, other in links:
-        low, high = sorted((root(one), root(other)))
-        parent[high] = low
-    return np.array([root(item) for item in range(count)], int)
+    ends = np.array(list(links), int).reshape(-1, 2).T
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
+    _, labels = connected_components(graph, directed=False)
+    return np.unique(labels, return_index=True)[1][labels]
 
 
 def sharing(keys: Iterable[object]) -> Iterator[tuple[int, int]]:
@@ -73,25 +48,38 @@ def picture_groups(cases: Sequence[Case]) -> np.ndarray:
     """A number for each case, shared by the cases that show the same or nearly the same picture."""
     same = components(len(cases), sharing(c.path if c.blank else c.digest for c in cases))
     distinct = np.unique(same)
+    links = _links([cases[index].signature for index in distinct])
     groups = np.arange(len(cases))
-    groups[distinct] = distinct[_cluster(spectra([cases[index] for index in distinct]), 0)]
+    groups[distinct] = distinct[components(len(distinct), _without_chains(links))]
     return groups[same]
 
 
-def _cluster(vectors: np.ndarray, level: int) -> np.ndarray:
-    groups = components(len(vectors), _links(vectors, *LEVELS[level]))
-    # A long chain of look-alikes is no set of copies: regroup it under a stricter rule.
-    for group in members_of(groups) if level + 1 < len(LEVELS) else []:
-        if len(group) > LARGEST_LOOSE_GROUP:
-            groups[group] = group[_cluster(vectors[group], level + 1)]
-    return groups
+def _links(signatures: Sequence[str]) -> list[tuple[int, int]]:
+    """The pairs that match in either direction, the most alike first."""
+    matcher = Matcher(hashes_of(map(sketch_of, signatures)))
+    found = [
+        (-alike, one, other)
+        for one, text in enumerate(signatures)
+        for other, alike in matcher.matches(sketch_of(text), skip=one)
+    ]
+    return [(one, other) for _, one, other in sorted(found)]
 
 
-def _links(vectors: np.ndarray, agreement: float, correlation: float) -> Iterator[tuple[int, int]]:
-    signs = signs_of(vectors)
-    for start in range(0, len(vectors), BLOCK):
-        block = slice(start, start + BLOCK)
-        close = vectors[block] @ vectors[start:].T >= correlation
-        close &= signs[block] @ signs[start:].T >= (2 * agreement - 1) * signs.shape[1]
-        for row, column in np.argwhere(np.triu(close, 1)).tolist():
-            yield start + row, start + column
+def _without_chains(links: Sequence[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Joins groups link by link, and leaves out the links that would make a long chain."""
+    matched: dict[int, set[int]] = defaultdict(set)
+    for one, other in links:
+        matched[one].add(other)
+        matched[other].add(one)
+    group_of = {picture: {picture} for picture in matched}
+    for one, other in links:
+        if group_of[one] is group_of[other]:
+            continue
+        joined = group_of[one] | group_of[other]
+        if (
+            len(joined) <= LARGEST_CHAIN
+            or all(len(matched[end]) >= CROWD for end in (one, other))
+            or any(len(matched[each] & joined) >= NEARLY_ALL * (len(joined) - 1) for each in joined)
+        ):
+            group_of.update(dict.fromkeys(joined, joined))
+            yield one, other
