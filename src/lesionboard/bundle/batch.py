@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lesionboard.bundle.model import Model, Prediction
+from lesionboard.bundle.seen import Seen
 from lesionboard.data.case import Case, Entry, Scan
 from lesionboard.data.decode import read_entry
+from lesionboard.data.duplicates import signature
 from lesionboard.data.listing import Problem, raise_fatal, unusable
 from lesionboard.data.table import write_table
 from lesionboard.errors import DataError
@@ -62,7 +64,8 @@ def write_predictions(
     model: Model, entries: Sequence[Entry], out: Path, progress: Progress = quietly
 ) -> None:
     """One row a case, in order. A case that fails keeps its row, and the error comes at the end."""
-    columns = list(model.warm_up().row())
+    columns = [*model.warm_up().row(), "trained_on"]
+    seen = Seen(model.engine.blobs.get(model.manifest.seen))
     last_of = {entry.finding: index for index, entry in enumerate(entries) if entry.finding}
     of_lesion = (
         ["lesion_prediction", *(f"lesion_p_{name}" for name in model.classes)] if last_of else []
@@ -70,7 +73,8 @@ def write_predictions(
     problems: list[Problem] = []
 
     def answer(inputs: Inputs) -> dict[str, Any]:
-        return model.classify(inputs).row()
+        trained_on = seen.holds(signature(inputs.scan.pixels))
+        return model.classify(inputs).row() | {"trained_on": trained_on}
 
     def rows() -> Iterator[list[Any]]:
         # Rows wait only until every lesion among them has had its last view.
