@@ -51,10 +51,12 @@ class Entry:
     same_person_as: str | None = None  # the `listed_as` of another view of its lesion
     lesion: str | None = None
     masks: tuple[str, ...] = ()
+    mask_label: str | None = None  # which of the masks' labels is the lesion
     box: Box | None = None
     split: Literal["train", "test"] | None = None
     site: str | None = None
     frame: int | None = None
+    phase: str | None = None  # read only where the image has several
     spacing: tuple[float, float] | None = None
     columns: dict[str, str] = field(default_factory=dict)
 
