@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import httpx
+import imagecodecs
 import numpy as np
 import psutil
 import pydicom
@@ -67,6 +68,17 @@ def dicom(pixels, photometric="MONOCHROME2", syntax=None, **attributes):
         dataset.file_meta.TransferSyntaxUID = syntax
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def jpeg_dicom(pixels, syntax, **options):
+    dataset = pydicom.dcmread(io.BytesIO(dicom(pixels)))
+    dataset.BitsStored = options.get("bitspersample", 8)
+    dataset.HighBit = dataset.BitsStored - 1
+    dataset.PixelData = pydicom.encaps.encapsulate([imagecodecs.jpeg8_encode(pixels, **options)])
+    dataset["PixelData"].VR = "OB"
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(file := io.BytesIO())
     return file.getvalue()
 
 

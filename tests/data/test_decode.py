@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import os
 import struct
 import zlib
 
@@ -9,7 +10,7 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from builders import SHARED, dicom, disc, encode, item, needs_shared, picture
+from builders import SHARED, dicom, disc, encode, item, jpeg_dicom, needs_shared, picture
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -18,6 +19,7 @@ from pydicom.pixels import apply_modality_lut, apply_windowing, convert_color_sp
 
 from lesionboard.data.case import Box
 from lesionboard.data.decode import open_stack, read_scan
+from lesionboard.data.formats.isolation import isolated
 from lesionboard.data.views import View
 from lesionboard.errors import DataError, LimitError
 
@@ -234,9 +236,8 @@ def test_polygons(document):
 
 def test_regions_that_are_several_empty_or_across_the_border():
     other = disc(centre=(50, 35), radius=4)
-    assert np.array_equal(
-        scan_of(encode(GREY), masks=[encode(MASK), encode(other)]).mask, MASK | other
-    )
+    findings = scan_of(encode(GREY), masks=[encode(other), encode(MASK)]).findings
+    assert np.array_equal([finding.mask for finding in findings], [MASK, other])
     assert scan_of(encode(GREY), masks=[encode(0 * BYTE)]).region == "none"
     assert scan_of(encode(GREY), box=Box(-5, 40, 20, 20)).box == Box(0, 40, 15, 8)
 
@@ -245,8 +246,10 @@ def test_regions_that_are_several_empty_or_across_the_border():
     ("region", "cause"),
     [
         ({"masks": [encode(MASK[:24, :32])]}, "32 x 24 and the image's is 64 x 48"),
-        ({"masks": [encode(~MASK)]}, "background"),
-        ({"masks": [b"[[1, 2]]"]}, "no outlines"),
+        ({"masks": [b'{"a": 1}']}, "no outlines"),
+        ({"masks": [b"[[1, 2]]"]}, "a dot"),
+        ({"box": Box(5, 5, 2, 30)}, "a dot or a line"),
+        ({"box": Box(0, 0, 64, 48)}, "the whole frame"),
         ({"box": Box(70, 0, 5, 5)}, "outside the image"),
     ],
 )
@@ -271,6 +274,64 @@ def test_a_huge_image_is_refused_from_its_header(side):
 def test_a_truncated_file_is_a_data_error(name, share):
     with pytest.raises(DataError):
         scan_of(LOSSLESS[name][: int(share * len(LOSSLESS[name]))])
+
+
+def test_padding_is_left_out_of_the_grey_range():
+    padded = np.where(disc(radius=22), GREY.astype(np.int16) + 100, -32768).astype(np.int16)
+    content = dicom(padded)
+    dataset = pydicom.dcmread(io.BytesIO(content))
+    for kind, value in (("SS", -32768), ("US", 32768)):
+        dataset.add_new("PixelPaddingValue", kind, value)
+        dataset.save_as(file := io.BytesIO())
+        shown = scan_of(file.getvalue()).display()
+        assert len(np.unique(shown)) > 150 and shown[0, 0] == 0
+
+
+def pane(x, right, delta, bottom=47):
+    return item(
+        RegionSpatialFormat=1,
+        PhysicalUnitsXDirection=3,
+        PhysicalDeltaX=delta,
+        PhysicalDeltaY=delta,
+        RegionLocationMinX0=x,
+        RegionLocationMinY0=4,
+        RegionLocationMaxX1=right,
+        RegionLocationMaxY1=bottom,
+    )
+
+
+def test_each_pane_has_its_spacing_and_one_that_does_not_fit_is_ignored():
+    content = dicom(GREY, SequenceOfUltrasoundRegions=[pane(0, 31, 0.01), pane(32, 64, 0.02)])
+    boxes = Box(5, 9, 9, 9), Box(40, 9, 9, 9), None
+    assert [scan_of(content, box=box).spacing for box in boxes] == [(0.1, 0.1), (0.2, 0.2), None]
+    scaled = scan_of(dicom(GREY, SequenceOfUltrasoundRegions=[pane(16, 120, 0.01, 90)]))
+    assert np.array_equal(scaled.pixels, GREY) and scaled.spacing is None
+
+
+@pytest.mark.parametrize(
+    ("pixels", "syntax", "options", "error"),
+    [
+        (DEEP * 16, uid.JPEGExtended12Bit, {"bitspersample": 12, "level": 100}, 3),
+        (DEEP * 200, uid.JPEGLosslessSV1, {"bitspersample": 16, "lossless": True}, 0),
+        (GREY, uid.JPEGLossless, {"lossless": True, "predictor": 4}, 0),
+    ],
+)
+def test_deep_and_lossless_jpeg(pixels, syntax, options, error):
+    content = jpeg_dicom(pixels, syntax, **options)
+    assert np.abs(scan_of(content).pixels.astype(int) - pixels).max() <= error
+
+
+def test_a_decoder_that_crashes_ends_only_its_own_process():
+    with pytest.raises(DataError, match="stopped its decoder"):
+        isolated(os.abort)
+    assert isolated(abs, -2) == 2
+
+
+@needs_shared
+def test_the_damaged_files_that_abort_gdcm_are_named():
+    for path in (SHARED / "cases/damaged").iterdir():
+        with pytest.raises(DataError, match="export it again"):
+            scan_of(path)
 
 
 @needs_shared

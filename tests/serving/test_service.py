@@ -7,17 +7,30 @@ import select
 import shutil
 import socket
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import mlflow
 import numpy as np
 import pandas
 import pytest
-from builders import cli, command, dicom, encode, lesion_set, picture, read_rows, server, wait_until
+from builders import (
+    cli,
+    command,
+    dicom,
+    disc,
+    encode,
+    lesion_set,
+    picture,
+    read_rows,
+    server,
+    wait_until,
+)
+from mutations import fuzz_samples, mutated
 from PIL import Image
 
 import lesionboard
-from lesionboard.serving.gate import MAX_BODY, MAX_IN_FLIGHT
+from lesionboard.serving.gate import GRACE_SECONDS, MAX_BODY, MAX_IN_FLIGHT
 from lesionboard.study.models import open_registry
 
 
@@ -124,6 +137,64 @@ def test_too_large_a_body_is_refused_unread_and_overload_at_once(client, files):
     for connection in stalled:
         connection.close()
     wait_until(lambda: client.post("/predict", files=files).status_code == 200, 10)
+
+
+def test_an_upload_that_trickles_gives_up_its_place(client):
+    with raw_request(client, 10_000) as connection:
+        connection.sendall(b'--x\r\nContent-Disposition: form-data; name="box"\r\n\r\n')
+        for _ in range(2 * GRACE_SECONDS):
+            connection.sendall(b"1")
+            if select.select([connection], [], [], 0.7)[0]:
+                break
+        connection.settimeout(0.1)
+        assert connection.recv(12).endswith(b"408")
+
+
+def test_another_sites_page_cannot_post_and_no_field_is_dropped(client, files):
+    own = str(client.base_url).rstrip("/")
+    origins = [
+        {"Origin": own},
+        {"Origin": "http://localhost:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ]
+    statuses = [client.post("/predict", files=files, headers=h).status_code for h in origins]
+    assert statuses == [200, 403, 403, 403]
+    twice = client.post("/predict", files=[*files.items(), ("image", files["image"])])
+    assert twice.status_code == 422 and "`image` is given 2 times" in twice.json()["detail"]
+
+
+def test_a_case_is_answered_for_its_more_suspicious_finding(client, files):
+    first, second = disc((64, 64), (16, 16), 12), disc((64, 64), (46, 44), 9)
+    pixels = np.where(second, 25, 110 + picture(3, (64, 64)) // 4).astype(np.uint8)
+
+    def answer(mask, **form):
+        parts = {"image": encode(pixels), "mask": encode(mask)}
+        return client.post("/predict", files=parts, data=form).json()
+
+    large, small, both = map(answer, (first, second, first | second))
+    assert small["probabilities"]["malignant"] > large["probabilities"]["malignant"]
+    assert both == small | {"findings": small["findings"] + large["findings"]}
+    labelled = (first + 2 * second).astype(np.uint8)
+    assert "2 labels (1, 2)" in answer(labelled)["detail"]
+    assert answer(labelled, mask_label="1") == large
+    assert "no label '3', only 1, 2" in answer(labelled, mask_label="3")["detail"]
+
+
+def test_no_mutated_file_harms_the_service(client, tmp_path):
+    samples, statuses = fuzz_samples(tmp_path), Counter()
+
+    def attempt(seed):
+        random = np.random.default_rng(seed)
+        field, parts = samples[seed % len(samples)]
+        response = client.post("/preview", files=parts | {field: mutated(parts[field], random)})
+        assert response.status_code in (200, 413, 422), (seed, response.text)
+        return response.status_code
+
+    with ThreadPoolExecutor(3) as pool:
+        statuses.update(pool.map(attempt, range(5000)))
+    assert min(statuses[200], statuses[422]) > 1000
+    assert all(client.post("/preview", files=parts).status_code == 200 for _, parts in samples)
 
 
 def test_the_key_and_the_host(client, bundle, files):

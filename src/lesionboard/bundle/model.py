@@ -1,6 +1,6 @@
 """A loaded bundle: the one path from a scan to an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,25 @@ import numpy as np
 from lesionboard.bundle.manifest import read_manifest
 from lesionboard.bundle.novelty import is_novel
 from lesionboard.data.case import Box, Scan
-from lesionboard.data.decode import Source, open_stack, read_scan
+from lesionboard.data.decode import open_stack, read_scan
+from lesionboard.data.formats.opening import FileSource
 from lesionboard.data.views import require_region
 from lesionboard.features.source import Inputs
 from lesionboard.networks.engine import Engine
 from lesionboard.portable.blobs import Blobs
-from lesionboard.portable.decision import decide
+from lesionboard.portable.decision import by_suspicion, decide
 from lesionboard.portable.evidence import fuse_evidence
 from lesionboard.runtime import in_threads
+
+
+@dataclass(frozen=True)
+class FindingAnswer:
+    """The answer for one of a case's separate lesions."""
+
+    box: Box  # in the stored frame's pixels
+    frame: int
+    prediction: str
+    probabilities: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -31,14 +42,14 @@ class Prediction:
     uncommitted: float | None
     members: dict[str, dict[str, float]]
     most_probable: str
+    findings: list[FindingAnswer]  # the one that is answered for comes first
 
     def row(self) -> dict[str, Any]:
         """As the flat columns of `lesionboard predict`."""
         rest = {k: v for k, v in vars(self).items() if v is not None and not isinstance(v, dict)}
         shares = {f"p_{name}": share for name, share in self.probabilities.items()}
-        return (
-            {"prediction": None} | shares | rest | {"prediction_set": "|".join(self.prediction_set)}
-        )
+        flat = {"prediction_set": "|".join(self.prediction_set), "findings": len(self.findings)}
+        return {"prediction": None} | shares | rest | flat
 
 
 class Model:
@@ -49,15 +60,19 @@ class Model:
         self.manifest = read_manifest(folder)
         self.name, self.version = name or self.manifest.name, version
         self.classes = self.manifest.classes
+        positive = self.manifest.positive_class
+        self._positive_index = self.classes.index(positive) if positive else None
         self.engine = Engine(Blobs(folder / "blobs"), self.manifest.precision)
 
     def predict(
         self,
-        image: str | Source,
+        image: str | FileSource,
         *,
-        mask: str | Source | None = None,
+        mask: str | FileSource | None = None,
+        mask_label: str | int | None = None,
         box: tuple[int, int, int, int] | None = None,
         frame: int | None = None,
+        phase: int | None = None,
         spacing: tuple[float, float] | None = None,
     ) -> Prediction:
         """Classify one case. `image` and `mask` are paths, or the bytes of files."""
@@ -67,17 +82,32 @@ class Model:
             open_stack(image),
             masks=[] if mask is None else [mask],
             box=Box(*box) if box else None,
+            mask_label=None if mask_label is None else str(mask_label),
             frame=frame,
+            phase=None if phase is None else str(phase),
             spacing=spacing,
             name=str(image) if isinstance(image, Path) else "",
         )
         return self.classify(self.inputs(scan))
 
     def inputs(self, scan: Scan, engine: Engine | None = None) -> Inputs:
-        require_region(scan.region, self.manifest.needs)
+        require_region(scan, self.manifest.needs)
         return Inputs(scan, engine or self.engine)
 
     def classify(self, inputs: Inputs) -> Prediction:
+        return self.most_suspicious(inputs)[1]
+
+    def most_suspicious(self, inputs: Inputs) -> tuple[Inputs, Prediction]:
+        """The finding that the case is answered for, and that answer."""
+        others = inputs.scan.others if self.manifest.needs != "none" else ()
+        each = [inputs, *(Inputs(other, inputs.engine) for other in others)]
+        answers = [self._classify_finding(one) for one in each]
+        shares = np.array([list(answer.probabilities.values()) for answer in answers])
+        order = by_suspicion(shares, self._positive_index).tolist()
+        findings = [finding for index in order for finding in answers[index].findings]
+        return each[order[0]], replace(answers[order[0]], findings=findings)
+
+    def _classify_finding(self, inputs: Inputs) -> Prediction:
         manifest, decision = self.manifest, self.manifest.decision
         members = np.array([member.predict(inputs) for member in manifest.members])
         combiner = self.engine.step(manifest.combiner)
@@ -92,9 +122,12 @@ class Model:
         if decision.threshold is not None:
             above_threshold = prediction == manifest.positive_class
         likely = ranked[: max(1, int((calibrated >= decision.conformal_floor).sum()))]
+        scan = inputs.scan
+        box = scan.box and scan.box.shift(*scan.origin)
         return Prediction(
             prediction=prediction,
             most_probable=ranked[0],
+            findings=[FindingAnswer(box, scan.frame, prediction, probabilities)] if box else [],
             probabilities=probabilities,
             prediction_set=[name for name in ranked if name in likely or name == prediction],
             disagreement=float(np.abs(members - members.mean(axis=0)).sum(axis=1).mean() / 2),
@@ -109,9 +142,8 @@ class Model:
 
     def decide(self, probabilities: np.ndarray) -> str:
         """The prediction for one case's calibrated probabilities, or for a lesion's mean."""
-        positive = self.manifest.positive_class
-        index = self.classes.index(positive) if positive else None
-        return self.classes[decide(probabilities[None], index, self.manifest.decision.threshold)[0]]
+        threshold = self.manifest.decision.threshold
+        return self.classes[decide(probabilities[None], self._positive_index, threshold)[0]]
 
     def warm_up(self) -> Prediction:
         """Load and compile everything on a made-up case, so that a broken bundle fails here."""

@@ -77,6 +77,7 @@ class Case(Entry):
     height: int
     region: Region
     blank: bool
+    findings: int = 1  # separate lesions in its mask
 
     @property
     def person(self) -> str:
@@ -109,6 +110,13 @@ class Scan:
     aspect: float = 1.0  # a pixel's height over its width
     origin: tuple[int, int] = (0, 0)  # (x, y) of its corner in the stored frame, if cropped
     frame: int = 0
+    others: tuple["Scan", ...] = ()  # the mask's separate, smaller lesions, each on its own frame
+    no_lesion: str | None = None  # why a mask that is not empty gave no lesion
+
+    @property
+    def findings(self) -> list["Scan"]:
+        """A scan for each lesion, largest first."""
+        return [self, *self.others]
 
     @property
     def region(self) -> Region:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from lesionboard.data.case import Entry
-from lesionboard.data.decode import is_dicom_file
+from lesionboard.data.formats.opening import is_dicom_file
 from lesionboard.data.listing import SPLITS, Listing, Problem
 from lesionboard.data.locate import visible_files
 from lesionboard.data.table import tidy

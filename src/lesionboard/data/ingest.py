@@ -1,10 +1,11 @@
 """Decode each case once, into a cache that is keyed by content and refills on demand."""
 
+import io
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ CHUNK = 16
 
 @dataclass(frozen=True)
 class ScanCache:
-    """One file per scan: a line of JSON, the raw pixels, then the mask inside its box."""
+    """One file per scan. Each finding has a line of JSON, its frame's pixels, and its mask in its box."""
 
     folder: Path
 
@@ -45,24 +46,41 @@ class ScanCache:
                 raise DataError(f"{case.path} changed after it was ingested: run the study again")
             self.folder.mkdir(parents=True, exist_ok=True)
             self.store(case.key, [content])
-        start = content.index(b"\n") + 1
-        shape, dtype, box, spacing, aspect, origin, frame = json.loads(content[:start])
-        pixels = np.frombuffer(content, dtype, math.prod(shape), start).reshape(shape).copy()
-        bits = np.frombuffer(content, np.uint8, offset=start + pixels.nbytes)
+        first, *others = _deserialise(content)
+        return replace(first, others=tuple(others))
+
+
+def _serialise(scan: Scan) -> list[Any]:
+    """A frame's pixels are written once, however many findings it has."""
+    parts, written = [], set()
+    for own in scan.findings:
+        geometry = own.box, own.spacing, own.aspect, own.origin, own.frame
+        header = json.dumps([own.pixels.shape, own.pixels.dtype.str, *geometry])
+        mask = np.packbits(own.mask[own.box.slices]) if own.mask is not None and own.box else b""
+        parts += [
+            f"{header}\n".encode(),
+            b"" if own.frame in written else own.pixels.data,
+            bytes(mask),
+        ]
+        written.add(own.frame)
+    return parts
+
+
+def _deserialise(content: bytes) -> Iterator[Scan]:
+    file, frames = io.BytesIO(content), dict[int, np.ndarray]()
+    while header := file.readline():
+        shape, dtype, box, spacing, aspect, origin, frame = json.loads(header)
+        if frame not in frames:
+            frames[frame] = np.empty(shape, dtype)
+            file.readinto(frames[frame].data)
         box, mask = box and Box(*box), None
-        if len(bits):
+        if box and (bits := file.read(math.ceil(box.width * box.height / 8))):
+            inside = np.unpackbits(np.frombuffer(bits, np.uint8), count=box.width * box.height)
             mask = np.zeros(shape[:2], bool)
-            inside = np.unpackbits(bits, count=box.width * box.height)
             mask[box.slices] = inside.reshape(box.height, box.width)
-        return Scan(pixels, mask, box, spacing and tuple(spacing), aspect, tuple(origin), frame)
-
-
-def _serialise(scan: Scan) -> tuple[bytes, memoryview, bytes]:
-    pixels = scan.pixels
-    geometry = scan.box, scan.spacing, scan.aspect, scan.origin, scan.frame
-    header = json.dumps([pixels.shape, pixels.dtype.str, *geometry])
-    mask = np.packbits(scan.mask[scan.box.slices]) if scan.mask is not None and scan.box else b""
-    return f"{header}\n".encode(), pixels.data, bytes(mask)
+        yield Scan(
+            frames[frame], mask, box, spacing and tuple(spacing), aspect, tuple(origin), frame
+        )
 
 
 def _stamp(entry: Entry, code: str) -> str:
@@ -72,7 +90,9 @@ def _stamp(entry: Entry, code: str) -> str:
         for file in sorted(Path(path).iterdir()) if os.path.isdir(path) else [path]:
             status = os.stat(file)
             stamps.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    text = repr((code, stamps, entry.box, entry.frame, entry.spacing))
+    text = repr(
+        (code, stamps, entry.mask_label, entry.box, entry.frame, entry.phase, entry.spacing)
+    )
     return xxh3_128_hexdigest(text.encode())
 
 
@@ -96,7 +116,9 @@ def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError
         "width": scan.pixels.shape[1],
         "region": scan.region,
         "blank": scan.limits[0] == scan.limits[1],
+        "findings": len(scan.findings),
         "patient": patient,
+        "no_lesion": scan.no_lesion,
     }
 
 
@@ -133,7 +155,7 @@ def ingest(
         progress(min(done * CHUNK, len(new)), len(new))
 
     result = Ingested([], [], len(new))
-    unnamed = []
+    unnamed, label_missing = [], []
     for stamp, entry in zip(stamps, entries, strict=True):
         if isinstance(found := known[stamp], DataError):
             result.problems.append(unusable(entry.image, found))
@@ -141,7 +163,15 @@ def ingest(
             if not entry.patient:
                 unnamed.append(len(result.cases))
             patient = {"patient": entry.patient or found["patient"]}
-            result.cases.append(Case(**(vars(entry) | found | patient)))
+            fields = vars(entry) | found | patient
+            if cause := fields.pop("no_lesion"):
+                label_missing.append(
+                    unusable(entry.image, f"{cause}, and nor has any other: correct `mask_label`")
+                )
+            result.cases.append(Case(**fields))
+    # Some masks may well lack the lesion's label, but not all.
+    if not any(case.mask_label and case.region == "mask" for case in result.cases):
+        result.problems += label_missing[:1]
     settle_people(result.cases, unnamed)
     if cache and new:
         with atomic(index) as scratch:

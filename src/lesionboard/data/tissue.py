@@ -22,10 +22,9 @@ def patch_entries(case: Case, scan: Scan, task: TissueTask) -> list[Entry]:
         return []
     window = Box(0, 0, task.window, task.window)
     entry = Entry(**{name: getattr(case, name) for name in Entry.__dataclass_fields__})
+    frame = scan.frame if case.frame is None else case.frame
     return [
-        replace(
-            entry, label=label, box=box.shift(*scan.origin), frame=scan.frame, masks=(), lesion=None
-        )
+        replace(entry, label=label, box=box.shift(*scan.origin), frame=frame, masks=(), lesion=None)
         for label, zone in ((TUMOUR, "lesion"), (PARENCHYMA, "around"))
         for box in sliding_windows(scan, scan.box, window, zone, task.patches)
     ]

@@ -64,7 +64,7 @@ class View(Spec):
 
     def windows(self, scan: Scan) -> list[Box]:
         """Where each input lies in the scan: the transform back to the image."""
-        require_region(scan.region, self.needs)
+        require_region(scan, self.needs)
         if self.kind == "whole" or scan.box is None:
             return [Box(0, 0, scan.pixels.shape[1], scan.pixels.shape[0])]
         box = scan.box
@@ -101,7 +101,7 @@ class View(Spec):
 
     def outlines(self, scan: Scan, region: Region) -> np.ndarray:
         """The lesion in each input, as (inputs, size, size) of bool. A box gives its ellipse."""
-        require_region(scan.region, region)
+        require_region(scan, region)
         assert scan.box is not None
         found = []
         for window in self.windows(scan):
@@ -147,10 +147,11 @@ class View(Spec):
         return cv2.convertScaleAbs(resized, alpha=255, beta=0.001)
 
 
-def require_region(offered: Region, needed: Region) -> None:
-    if not covers(offered, needed):
+def require_region(scan: Scan, needed: Region) -> None:
+    if not covers(scan.region, needed):
         wanted = "a `mask`" if needed == "mask" else "a `box` or `mask`"
-        raise DataError(f"the model needs the lesion's region: give {wanted} that is not empty")
+        cause = scan.no_lesion or f"give {wanted} that is not empty"
+        raise DataError(f"the model needs the lesion's region: {cause}")
 
 
 def _centred(box: Box, width: float, height: float) -> Box:

@@ -17,6 +17,7 @@ MapChoice = Literal["highest_mass", "weighted"]
 
 @dataclass
 class Explanation:
+    scan: Scan  # of the finding that is answered for
     prediction: Prediction | None  # None for a tumour map
     heat: np.ndarray | None  # None when no member has a network
     methods: dict[str, str]  # for each member behind the map
@@ -28,9 +29,9 @@ def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -
     """A member's mass is its out-of-fold accuracy times its probability for the answer."""
     if window := model.manifest.tissue_window:
         heat_map = tumour_map(model, scan, window)
-        return Explanation(None, heat_map, {model.name: "tumour probability"}, None, {})
-    inputs = model.inputs(scan)
-    prediction = model.classify(inputs)
+        return Explanation(scan, None, heat_map, {model.name: "tumour probability"}, None, {})
+    inputs, prediction = model.most_suspicious(model.inputs(scan))
+    scan = inputs.scan
     target = model.classes.index(prediction.prediction)
     members = model.manifest.members
     masses = {
@@ -48,6 +49,7 @@ def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -
         member.name: driving_features(inputs, member.replicas[0], target) for member in members
     }
     return Explanation(
+        scan=scan,
         prediction=prediction,
         heat=heat,
         methods=methods,

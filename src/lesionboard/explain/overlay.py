@@ -7,7 +7,8 @@ from PIL import Image
 from lesionboard.data.case import Box, Scan
 
 OPACITY = 0.55
-OUTLINE = (255, 255, 255)
+OUTLINE = (255, 213, 74)
+OUTLINE_ON_HEAT = (255, 255, 255)
 
 
 def overlay(
@@ -21,14 +22,16 @@ def overlay(
         colours = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
         share = OPACITY * np.sqrt(heat[warm], dtype=np.float32)
         picture[warm] = cv2.blendLinear(colours, picture[warm], share, 1 - share)
+    colour = OUTLINE if heat is None else OUTLINE_ON_HEAT
     thickness = 1 + max(picture.shape) // 600
     if scan.mask is not None:
-        outlines, _ = cv2.findContours(
-            scan.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
-        )
-        cv2.drawContours(picture, outlines, -1, OUTLINE, thickness)
+        for finding in scan.findings:
+            if finding.frame == scan.frame and finding.mask is not None:
+                marked = finding.mask.view(np.uint8)
+                outlines, _ = cv2.findContours(marked, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+                cv2.drawContours(picture, outlines, -1, colour, thickness)
     elif scan.box:
-        cv2.rectangle(picture, tuple(scan.box), OUTLINE, thickness)
+        cv2.rectangle(picture, tuple(scan.box), colour, thickness)
     image = Image.fromarray(picture)
     if longest_side:
         image.thumbnail((longest_side, longest_side))

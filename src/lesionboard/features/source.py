@@ -136,7 +136,7 @@ class ShapeSource(Spec):
         return "mask"
 
     def extract(self, inputs: Inputs) -> np.ndarray:
-        require_region(inputs.scan.region, self.needs)
+        require_region(inputs.scan, self.needs)
         return shape.shape_features(inputs.scan)[None]
 
     def names(self) -> list[str]:

@@ -55,6 +55,7 @@ def blinded(case: Case) -> Case:
         height=case.height,
         region=case.region,
         blank=case.blank,
+        findings=case.findings,
     )
 
 

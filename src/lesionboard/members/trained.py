@@ -25,6 +25,8 @@ class Trained(Spec):
     ]  # estimated milliseconds to serve, by piece of work; members share pieces
     fit_seconds: float
     consistency: float | None = None
+    # By training case: out-of-fold probabilities for each lesion but its largest.
+    other_findings: dict[int, list[list[float]]] = {}
 
 
 @dataclass(frozen=True)

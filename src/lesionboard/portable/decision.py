@@ -20,6 +20,16 @@ def decide(
     return np.where(probabilities[:, positive] >= threshold, positive, others.argmax(axis=1))
 
 
+def by_suspicion(probabilities: np.ndarray, positive: int | None) -> np.ndarray:
+    """The order of a case's findings, given largest first as (findings, classes).
+
+    With no positive class, none is more suspicious than another, so the largest leads.
+    """
+    if positive is None:
+        return np.arange(len(probabilities))
+    return np.argsort(-probabilities[:, positive], kind="stable")
+
+
 class OperatingPoint(Spec):
     """The cut-off on the positive class's probability, and what it can promise."""
 

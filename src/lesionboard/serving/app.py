@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
-from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -31,7 +30,7 @@ from lesionboard.explain.overlay import overlay
 from lesionboard.runtime import cores
 from lesionboard.serving.follower import Follower
 from lesionboard.serving.gate import Gate
-from lesionboard.serving.schemas import Answer, Batch, Failure, Health, ModelFacts, Upload
+from lesionboard.serving.schemas import Answer, Batch, Failure, Health, ModelFacts, Upload, one_case
 
 T = TypeVar("T")
 MAX_BATCH = 64
@@ -40,7 +39,9 @@ STATIC = Path(__file__).parent
 PAGE_POLICY = (
     "default-src 'self'; img-src blob: data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
 )
-FAILURES: dict[Any, Any] = {status: {"model": Failure} for status in (400, 401, 413, 422, 503)}
+FAILURES: dict[Any, Any] = {
+    status: {"model": Failure} for status in (400, 401, 403, 408, 413, 422, 503)
+}
 PICTURE: dict[Any, Any] = {200: {"content": {"image/png": {}}}} | {
     status: {"description": "Refused", "content": {"application/json": {}}} for status in FAILURES
 }
@@ -78,7 +79,7 @@ def create_app(
         return Answer.of(model, prediction)
 
     @app.post("/predict", responses=FAILURES)
-    async def predict(upload: Annotated[Upload, Depends()]) -> Answer:
+    async def predict(upload: Annotated[Upload, Depends(one_case)]) -> Answer:
         """Classify one case."""
         return await work(answer, follower.model, upload)
 
@@ -89,18 +90,26 @@ def create_app(
         box: Annotated[list[str], Form(default_factory=list)],
         frame: Annotated[list[int], Form(default_factory=list)],
         spacing: Annotated[list[str], Form(default_factory=list)],
+        mask_label: Annotated[list[str], Form(default_factory=list)],
+        phase: Annotated[list[str], Form(default_factory=list)],
     ) -> Batch:
         """Classify several cases. Give each other field once for every image, in order, or not at all."""
-        if {len(mask), len(box), len(frame), len(spacing)} - {0, len(image)}:
-            raise DataError(
-                "give `mask`, `box`, `frame` and `spacing` once for every image, or not at all"
-            )
+        fields: dict[str, list[Any]] = {
+            "mask": mask,
+            "box": box,
+            "frame": frame,
+            "spacing": spacing,
+        }
+        fields |= {"mask_label": mask_label, "phase": phase}
+        for name, values in fields.items():
+            if len(values) not in (0, len(image)):
+                raise DataError(f"give `{name}` once for every image, or not at all")
         model, results = follower.model, list[Answer | Failure]()
-        for one, its_mask, its_box, its_frame, its_spacing in zip_longest(
-            image, mask, box, frame, spacing
-        ):
+        for index, one in enumerate(image):
             try:
-                upload = Upload(one, its_mask, its_box or "", its_frame, its_spacing or "")
+                upload = Upload(
+                    one, **{name: values[index] for name, values in fields.items() if values}
+                )
                 results.append(await work(answer, model, upload))
             except DataError as error:
                 results.append(Failure(detail=str(error)))
@@ -108,7 +117,7 @@ def create_app(
 
     @app.post("/explain", response_class=Response, responses=PICTURE)
     async def explain(
-        upload: Annotated[Upload, Depends()],
+        upload: Annotated[Upload, Depends(one_case)],
         map: Annotated[Literal["highest_mass", "weighted"], Form()] = "highest_mass",
     ) -> Response:
         """The attention overlay, as PNG. The header X-Explanation holds its details, as JSON."""
@@ -119,7 +128,7 @@ def create_app(
         return await work(_explanation, follower.model, upload, map)
 
     @app.post("/preview", response_class=Response, responses=PICTURE)
-    async def preview(upload: Annotated[Upload, Depends()]) -> Response:
+    async def preview(upload: Annotated[Upload, Depends(one_case)]) -> Response:
         """The image as decoded, as PNG. The header X-Preview holds its frame and origin, as JSON."""
         return await work(_preview, upload)
 
@@ -182,4 +191,4 @@ def _explanation(model: Model, upload: Upload, choice: Any) -> Response:
         "consistency": found.consistency,
         "features": found.features,
     }
-    return _png(overlay(scan, found.heat), "X-Explanation", details)
+    return _png(overlay(found.scan, found.heat), "X-Explanation", details)

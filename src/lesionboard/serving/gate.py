@@ -1,4 +1,4 @@
-"""What a request must pass before its body is read: key, host, size and load."""
+"""What a request must pass before its body is read: key, host, origin, size and load."""
 
 import asyncio
 import hmac
@@ -13,7 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY = 128 * 2**20
 MAX_IN_FLIGHT = 32
-BODY_SECONDS = 30  # of silence, before a stalled upload gives up its place
+# An upload's deadline is this grace, and a second more for each so many bytes that have come.
+GRACE_SECONDS, SLOWEST_BYTES_A_SECOND = 10, 2**17
+SILENT_SECONDS = 30
 OPEN_PATHS = ("/", "/page.js", "/health", "/openapi.json")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 TOO_LARGE = f"The request is past the limit of {MAX_BODY // 2**20} MiB: send fewer or smaller files"
@@ -47,6 +49,8 @@ class Gate:
         # With no key, this keeps out a web page whose own name was made to point here.
         if self.hosts and _host_name(headers.get("host", "")) not in self.hosts:
             return _error(400, "Unknown Host header: use localhost, or set LESIONBOARD_API_KEY")
+        if not self.api_key and scope["method"] == "POST" and _is_cross_origin(headers):
+            return _error(403, "Another site's page may not post here: set LESIONBOARD_API_KEY")
         if int(headers.get("content-length", 0)) > MAX_BODY:
             return _error(413, TOO_LARGE, {"Connection": "close"})
         if scope["method"] == "POST" and self.in_flight >= MAX_IN_FLIGHT:
@@ -60,11 +64,15 @@ class Gate:
 
         async def receive_within_limits() -> Message:
             nonlocal received
+            allowed = GRACE_SECONDS + received / SLOWEST_BYTES_A_SECOND
+            left = allowed - (time.perf_counter() - started)
             try:
-                async with asyncio.timeout(BODY_SECONDS):
+                async with asyncio.timeout(min(left, SILENT_SECONDS)):
                     message = await receive()
             except TimeoutError as error:
-                raise HTTPException(408, "The upload stalled: send it again") from error
+                raise HTTPException(
+                    408, "The upload is too slow: send it again", {"Connection": "close"}
+                ) from error
             received += len(message.get("body", b""))
             if received > MAX_BODY:  # a chunked body declares no length
                 raise HTTPException(413, TOO_LARGE)
@@ -85,6 +93,14 @@ class Gate:
             route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
             self.requests.labels(route, status).inc()
             self.seconds.labels(route).observe(time.perf_counter() - started)
+
+
+def _is_cross_origin(headers: Headers) -> bool:
+    """Browsers say where a post comes from. Other clients say nothing."""
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
 def _host_name(header: str) -> str | None:

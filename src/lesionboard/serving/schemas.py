@@ -3,29 +3,37 @@
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from fastapi import File, Form, UploadFile
+from fastapi import Depends, File, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
-from lesionboard.bundle.model import Model, Prediction
+from lesionboard.bundle.model import FindingAnswer, Model, Prediction
 from lesionboard.data.case import Region, Scan
 from lesionboard.data.decode import open_stack, read_scan
 from lesionboard.data.sheets import parse_box, parse_spacing
+from lesionboard.errors import DataError
 
 
 @dataclass
 class Upload:
-    image: Annotated[UploadFile, File(description="PNG, JPEG, TIFF, BMP, PGM, DICOM or NIfTI")]
+    image: Annotated[
+        UploadFile, File(description="PNG, JPEG, TIFF, BMP, PGM, DICOM, NIfTI, NRRD or MetaImage")
+    ]
     mask: Annotated[
-        UploadFile | None, File(description="An image of the same size, or JSON outlines")
+        UploadFile | None,
+        File(description="An image or volume, JSON outlines, DICOM SEG or RTSTRUCT"),
     ] = None
     box: Annotated[
         str, Form(description="x,y,width,height in pixels", examples=["70,402,106,81"])
     ] = ""
     frame: Annotated[int | None, Form(description="Of a cine loop or volume, from 0")] = None
     spacing: Annotated[str, Form(description="Millimetres a pixel", examples=["0.08"])] = ""
+    mask_label: Annotated[
+        str, Form(description="The lesion's value, colour or name in the mask", examples=["2"])
+    ] = ""
+    phase: Annotated[str, Form(description="Of a dynamic series or 4D volume, from 0")] = ""
 
     def scan(self, any_frame: bool = False) -> Scan:
-        """`any_frame` takes the middle frame when none is given."""
+        """`any_frame` takes the middle frame when nothing chooses one."""
         stack = open_stack(self.image.file.read())
         return read_scan(
             stack,
@@ -33,10 +41,22 @@ class Upload:
             if self.mask and (self.mask.size or self.mask.filename)
             else [],
             box=parse_box([cell.strip() for cell in self.box.strip(" []()").split(",")]),
-            frame=stack.count // 2 if any_frame and self.frame is None else self.frame,
+            mask_label=self.mask_label,
+            frame=self.frame,
+            phase=self.phase,
+            any_frame=any_frame,
             spacing=parse_spacing(self.spacing),
             name=self.image.filename or "",
         )
+
+
+async def one_case(request: Request, upload: Annotated[Upload, Depends()]) -> Upload:
+    """FastAPI would keep the last of a repeated field, and drop the others in silence."""
+    form = await request.form()
+    for name in vars(upload):
+        if (count := len(form.getlist(name))) > 1:
+            raise DataError(f"`{name}` is given {count} times: give it once, or use /predict/batch")
+    return upload
 
 
 class ModelName(BaseModel):
@@ -66,6 +86,9 @@ class Answer(BaseModel):
     conflict: float | None = Field(description="With evidence fusion only")
     uncommitted: float | None = Field(description="With evidence fusion only")
     members: dict[str, dict[str, float]] = Field(description="Each member's own probabilities")
+    findings: list[FindingAnswer] = Field(
+        description="Each separate lesion, with the one that is answered for first"
+    )
     model: ModelName
 
     @classmethod

@@ -13,13 +13,16 @@ from lesionboard.bundle.seen import seen_hashes
 from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.ensemble.findings import findings_of
+from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.predictions import read_predictions
 from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.selection import select
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.positive import choose_positive
+from lesionboard.members.trained import Trained
 from lesionboard.networks.engine import Engine, native_precision
 from lesionboard.portable.blobs import Blobs
+from lesionboard.portable.decision import by_suspicion
 from lesionboard.portable.step import Step
 from lesionboard.runtime import in_threads, thinned
 from lesionboard.study.outputs import Chosen, Study
@@ -39,6 +42,7 @@ def run(root: Path) -> None:
     pool = read_predictions(study.outputs / "predictions.csv").pool
     pool = replace(pool, costs=[trained[name].costs for name in pool.names])
     cohort = Cohort.of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
+    _answer_for_most_suspicious(pool, [trained[name] for name in pool.names], cohort.positive_index)
     groups, folds = (
         np.array(each)[plan.cases] for each in (study.placed.groups, study.placed.places)
     )
@@ -75,6 +79,14 @@ def run(root: Path) -> None:
         f"Chose {winner.name} from {len(selection.candidates)} candidates: "
         f"{', '.join(m.name for m in manifest.members)}."
     )
+
+
+def _answer_for_most_suspicious(pool: Pool, members: list[Trained], positive: int | None) -> None:
+    """As the served model does. No ensemble is chosen yet, so the members' mean ranks the findings."""
+    for case in members[0].other_findings:
+        others = np.stack([member.other_findings[case] for member in members], axis=1)
+        findings = np.concatenate([pool.probabilities[case][None], others])
+        pool.probabilities[case] = findings[by_suspicion(findings.mean(axis=1), positive)[0]]
 
 
 def _novelty(study: Study, cases: list[Case], folds: np.ndarray) -> Step:

@@ -19,6 +19,7 @@ from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.curves import roc_curve
 from lesionboard.features.source import Inputs
 from lesionboard.networks.engine import Engine
+from lesionboard.portable.decision import by_suspicion
 from lesionboard.portable.step import Step
 from lesionboard.runtime import in_threads
 from lesionboard.study.outputs import Chosen, Study
@@ -71,10 +72,15 @@ def _best_member(
             study.trained.members[name].predictor,
             Engine(study.work.blobs, model.engine.precision).for_many(len(cases)),
         )
-        load = study.work.scans.load
-        raw = list(
-            in_threads(lambda case: predictor.predict(Inputs(load(case), engine)).tolist(), cases)
-        )
+        positive = model.manifest.positive_class
+        index = model.classes.index(positive) if positive else None
+
+        def answer(case: Case) -> list[float]:
+            findings = study.work.scans.load(case).findings
+            shares = np.array([predictor.predict(Inputs(scan, engine)) for scan in findings])
+            return shares[by_suspicion(shares, index)[0]].tolist()
+
+        raw = list(in_threads(answer, cases))
     return Step.from_bytes(bytes.fromhex(chosen.best_member_calibration))(np.array(raw))
 
 

@@ -16,6 +16,7 @@ from lesionboard.members.cluster import cluster
 from lesionboard.members.diagnostics import attention_task, texture_task
 from lesionboard.members.executor import run_tasks
 from lesionboard.members.network import prepare_network
+from lesionboard.members.other_findings import other_findings_tasks, read_other_findings
 from lesionboard.members.processes import processes
 from lesionboard.members.tasks import Task, with_needs
 from lesionboard.members.trained import Schedule
@@ -36,6 +37,10 @@ def run(root: Path) -> None:
     }
     texture = texture_task(job)
     goals = [task for schedule in schedules.values() for task in schedule.tasks]
+    others = {name: other_findings_tasks(job, s.by_fold) for name, s in schedules.items()}
+    if plan.regions == "none":
+        others = {name: [] for name in schedules}
+    goals += [task for tasks in others.values() for task in tasks]
     goals += [*attention.values(), *filter(None, [texture])]
     fresh = [
         name for name, s in schedules.items() if not all(task.folder.exists() for task in s.tasks)
@@ -46,6 +51,9 @@ def run(root: Path) -> None:
     members, out_of_fold = {}, []
     for name, schedule in schedules.items():
         members[name], probabilities = schedule.collect(name, job)
+        members[name] = members[name].model_copy(
+            update={"other_findings": read_other_findings(others[name])}
+        )
         out_of_fold.append(probabilities)
         if name in attention:
             scores = json.loads((attention[name].folder / "scores.json").read_bytes())

@@ -23,6 +23,8 @@ INPUTS = Schema(
         ColSpec("string", "box", required=False),
         ColSpec("long", "frame", required=False),
         ColSpec("string", "spacing", required=False),
+        ColSpec("string", "mask_label", required=False),
+        ColSpec("long", "phase", required=False),
     ]
 )
 

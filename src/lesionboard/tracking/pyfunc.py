@@ -43,6 +43,8 @@ class BundleModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
             mask=_content(row["mask"]) if "mask" in row else None,
             box=parse_box(corners),
             frame=int(row["frame"]) if "frame" in row else None,
+            mask_label=row.get("mask_label"),
+            phase=int(row["phase"]) if "phase" in row else None,
             spacing=parse_spacing(str(row.get("spacing", ""))),
         ).row()
 

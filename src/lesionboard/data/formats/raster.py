@@ -16,10 +16,17 @@ QUARTER_TURNS = (5, 6, 7, 8)
 PNG_BIT_DEPTH_OFFSET = 24
 # Of an RGBA pixel read as one number, which is several times faster than by channel.
 OPAQUE, COLOUR_BITS = 0xFF000000, 0x00FFFFFF
+MOST_PAINTS = 32
 
 
 def _rgba(image: Image.Image) -> np.ndarray:
     return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+
+
+def grey_if_possible(pixels: np.ndarray) -> np.ndarray:
+    """One channel is three times less work, and its values are what users know a label by."""
+    red, green, blue = cv2.split(pixels)
+    return red if np.array_equal(red, green) and np.array_equal(red, blue) else pixels
 
 
 class Raster(Stack):
@@ -30,7 +37,7 @@ class Raster(Stack):
             raise LimitError(
                 f"it has more than the limit of {MAX_PIXELS:,} pixels: crop it or scale it down"
             ) from error
-        self.content = content
+        self.content, self.lossy = content, image.format in ("JPEG", "MPO")
         # A camera JPEG's second frame is a thumbnail.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         super().__init__(count, image.height, image.width)
@@ -61,20 +68,26 @@ class Raster(Stack):
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)  # as shown on black
         return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
-    def lesion(self, index: int) -> np.ndarray:
+    def stored(self, index: int) -> np.ndarray:
         image = self._upright(index)
-        if image.mode == "1":
+        if image.mode in ("1", "L", *DEEP_GREY):
             return np.asarray(image)
-        if image.format == "JPEG":
-            grey = np.asarray(image.convert("L"))
-            return grey > grey.max() // 2  # compression rings round the edge
-        if image.mode == "L" or image.mode in DEEP_GREY:
-            return np.asarray(image) > 0
-        packed = _rgba(image).view("<u4")[..., 0]
-        opaque = packed > COLOUR_BITS
-        coloured = opaque & (packed & COLOUR_BITS > 0)
-        # A lesion painted in black on a clear layer is known by its alpha alone.
-        return coloured if coloured.any() or opaque.all() else opaque
+        if image.mode == "P":
+            colours = np.reshape(image.getpalette() or [], (-1, 3)).tolist()
+            self.palette = {
+                tuple(colours[n]): n
+                for n in np.unique(np.asarray(image)).tolist()
+                if n < len(colours)
+            }
+        if self._deep_colour():
+            return self.frame(index)
+        pixels = _rgba(image)
+        if pixels.view("<u4").min() >= OPAQUE:
+            return grey_if_possible(pixels[..., :3])
+        shown = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)[..., :3]
+        # A lesion that is painted in black, or cut out of its image, is known by its alpha alone.
+        painted = np.unique(pixels.view("<u4")[pixels[..., 3:] > 127] & COLOUR_BITS)
+        return shown if shown.any() and len(painted) <= MOST_PAINTS else pixels[..., 3]
 
     def _tag(self, name: str) -> object:
         return getattr(self.image, "tag_v2", {}).get(ExifTags.Base[name])

@@ -1,0 +1,1 @@
+"""From what annotation tools save to the lesions on an image's frames."""
