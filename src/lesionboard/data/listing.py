@@ -1,48 +1,19 @@
-"""What a reader returns, and the options that steer readers."""
+"""What a reader returns."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import field_validator
-
 from lesionboard.data.case import Entry
-from lesionboard.errors import DataError, suggestion
-from lesionboard.spec import Spec
+from lesionboard.data.labels import label_key
+from lesionboard.data.reading import Reading as Reading
+from lesionboard.errors import DataError
 
-ROLES = (
-    *("image", "label", "patient", "lesion", "mask", "x", "y", "width", "height"),
-    *("split", "site", "frame", "spacing"),
-)
 SPLITS = dict.fromkeys(("train", "training", "val", "valid", "validation", "dev"), "train") | {
     "test": "test",
     "testing": "test",
 }
-
-
-class Reading(Spec):
-    columns: dict[str, str] = {}  # role: the sheet's own name for it
-    patient_pattern: str | None = None
-
-    @property
-    def no_patient_column(self) -> bool:
-        return self.columns.get("patient", "").strip().casefold() == "none"
-
-    @field_validator("columns")
-    @classmethod
-    def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
-        for role in columns.keys() - set(ROLES):
-            raise ValueError(f"{role!r} is no column of a sheet: {suggestion(role, ROLES)}")
-        return columns
-
-    @field_validator("patient_pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"not a regular expression ({error})") from error
-        return pattern
 
 
 @dataclass
@@ -51,10 +22,29 @@ class Problem:
     message: str
     images: list[str] = field(default_factory=list)
     fatal: bool = False
+    cause: str | None = None  # of an unusable case, in words that others of its kind share
 
 
-def unusable(image: str, cause: object) -> Problem:
-    return Problem("unusable", f"{image}: {cause}", [image], fatal=True)
+def unusable(image: str, cause: object, where: str = "") -> Problem:
+    message = f"{where}{', ' * bool(where)}{image}: {cause}"
+    return Problem("unusable", message, [image], fatal=True, cause=_in_general(str(cause)))
+
+
+def _in_general(message: str) -> str:
+    """A message without its remedy, and without the names and numbers of one case."""
+    if " does not exist" in message:
+        return "a file is missing"
+    if " could be " in message:
+        return "several files have its name"
+    cause = re.sub(r" \(.*\)", "", message).partition(": ")[0]
+    return re.sub(r"(?<!\w)'[^']*'|(?<!\w)-?\d+(\.\d+)?", "...", cause).replace("`", "")
+
+
+def leave_out_unusable(problems: list[Problem], reading: Reading) -> Counter[str]:
+    """Count the unusable cases by cause, or stop at them unless the user chose to go on."""
+    if reading.unusable == "stop":
+        raise_fatal(problems)
+    return Counter(problem.cause or problem.kind for problem in problems if problem.fatal)
 
 
 def raise_fatal(problems: list[Problem]) -> None:
@@ -72,3 +62,9 @@ class Listing:
     problems: list[Problem] = field(default_factory=list)
     # Each file that the data set needs, by its place in a copy of the data set.
     files: dict[str, Path] = field(default_factory=dict)
+    left_out: Counter[str] = field(default_factory=Counter)  # on purpose, by cause
+    labels: set[str] = field(default_factory=set)  # as written
+
+    def leave_out_label(self, label: str) -> None:
+        self.labels.add(label)
+        self.left_out[f"labelled {label_key(label)}"] += 1

@@ -1,96 +1,80 @@
 """Label sheets."""
 
+import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lesionboard.data.case import Box, Entry
-from lesionboard.data.listing import ROLES, SPLITS, Listing, Reading, unusable
+from lesionboard.data.boxes import find_box_columns
+from lesionboard.data.boxes import parse_box as parse_box
+from lesionboard.data.case import Entry
+from lesionboard.data.decode import open_stack
+from lesionboard.data.listing import SPLITS, Listing, Reading, unusable
 from lesionboard.data.locate import Locator
+from lesionboard.data.sheet_columns import find_roles, image_keys
 from lesionboard.data.sheet_patients import choose_patient_column, review_other_columns
-from lesionboard.data.table import column_key, from_text, number, read_table, tidy
-from lesionboard.errors import DataError, suggestion
+from lesionboard.data.table import from_text, is_missing, number, plain_number, read_table, tidy
+from lesionboard.data.unused_masks import needs_masks
+from lesionboard.errors import DataError
 
-ALIASES = {
-    "image": ("imagefilename", "imagefile", "imagepath", "imagename", "filename", "filepath", "file", "path"),
-    "label": ("class", "classification", "classname"),
-    "lesion": ("lesionid",),
-    "mask": ("maskfilename", "maskfile", "maskpath", "masks", "masktumorfilename"),
-}  # fmt: skip
-IMAGE_KEYS = {"image", *ALIASES["image"]}
-BOX = ("x", "y", "width", "height")
-MAX_COORDINATE = 1_000_000
+OUTLINE_IN_CELL = re.compile(r"[\[{(].*[\]})]|[\d.,\s]+\s[\d.,\s]+", re.DOTALL)
 
 
-def read_sheet(path: Path, reading: Reading, labelled: bool) -> Listing:
-    image_keys = IMAGE_KEYS | {column_key(reading.columns.get("image", "image"))}
+def read_sheet(path: Path, reading: Reading, labelled: bool) -> tuple[Listing, Reading]:
+    """Also returns the reading as it fits this sheet."""
+    wanted = image_keys(reading)
     table = read_table(
         path,
-        lambda keys: bool(keys & image_keys),
+        lambda keys: bool(keys & wanted),
         "an `image` column: add one, or name yours with --column image=NAME",
     )
-    mapped = dict(reading.columns)
-    if reading.no_patient_column:
-        del mapped["patient"]
-    roles, rows = _find_roles(path, table.header, mapped, labelled), list(table.rows)
-    if "patient" not in roles:
-        free = ["" if i in roles.values() else name for i, name in enumerate(table.header)]
-        column = choose_patient_column(path.name, free, [cells for _, cells in rows], reading)
-        roles |= {} if column is None else {"patient": column}
-    names = {role: table.header[index] for role, index in roles.items()}
-    others = [i for i, name in enumerate(table.header) if name and i not in roles.values()]
+    header, numbered = table.header, list(table.rows)
+    rows = [cells for _, cells in numbered]
+    reading = reading.for_header(header)
+    roles = find_roles(path.name, header, rows, reading, labelled)
+    reading = reading.for_images([from_text(cells[roles["image"]]) for cells in rows])
     locator = Locator(path.parent)
+
+    def shape_of(cells: Sequence[str]) -> tuple[int, int] | None:
+        with suppress(DataError):
+            return open_stack(Path(locator.find(from_text(cells[roles["image"]])))).shape
+        return None
+
+    try:
+        box = find_box_columns(path.name, header, rows, reading, shape_of)
+    except DataError:
+        if reading.regions != "none":
+            raise
+        box = None
+    taken = {*roles.values(), *(box.indices if box else ())}
+    if "patient" not in roles:
+        free = ["" if index in taken else name for index, name in enumerate(header)]
+        column = choose_patient_column(path.name, free, rows, reading)
+        roles |= {} if column is None else {"patient": column}
+    names = {role: header[index] for role, index in roles.items()}
+    taken = (taken | set(roles.values())) - {roles.get("phase")}  # a subgroup too
+    others = [index for index, name in enumerate(header) if name and index not in taken]
     listing = Listing()
-    for row, cells in rows:
+    for row, cells in numbered:
         given = {role: from_text(cells[index]) for role, index in roles.items()}
         try:
             entry = _entry(given, names, locator, labelled)
+            entry.box = box.read(cells) if box else None
+            entry.masks = _masks(entry, given.get("mask"), locator, reading)
         except DataError as error:
-            problem = unusable(given["image"], error)
-            problem.message = f"{path.name} row {row}, {problem.message}"
-            listing.problems.append(problem)
+            if labelled and reading.class_of(given["label"]) is None:
+                listing.leave_out_label(given["label"])
+            else:
+                listing.problems.append(unusable(given["image"], error, f"{path.name} row {row}"))
         else:
-            entry.columns = {table.header[index]: tidy(cells[index]) for index in others}
+            entry.columns = {header[index]: tidy(cells[index]) for index in others}
             listing.entries.append(entry)
     if labelled and not reading.patient_pattern:
         listing.problems += review_other_columns(path.name, listing.entries, reading)
     listing.files = locator.files | {path.name: path}
-    return listing
-
-
-def _find_roles(
-    path: Path, header: list[str], mapped: dict[str, str], labelled: bool
-) -> dict[str, int]:
-    keys = [column_key(name) for name in header]
-    roles = {}
-    for role in ROLES:
-        own = [column_key(mapped[role])] if role in mapped else []
-        # A mapping holds for every sheet of a study, and some may use the usual name.
-        for wanted in (own, [role], () if own else ALIASES.get(role, ())):
-            found = [index for index, key in enumerate(keys) if key in wanted]
-            if len(found) > 1:
-                names = " and ".join(repr(header[index]) for index in found)
-                raise DataError(
-                    f"{path.name}: {names} could each be `{role}`: "
-                    f"rename one, or choose with --column {role}=NAME"
-                )
-            if found:
-                roles[role] = found[0]
-                break
-        if own and role not in roles:
-            raise DataError(
-                f"{path.name} has no column {mapped[role]!r}: {suggestion(mapped[role], header)}"
-            )
-    if labelled and "label" not in roles:
-        raise DataError(
-            f"{path.name} has no `label` column among {', '.join(header)}: "
-            "name yours with --column label=NAME"
-        )
-    if not roles.keys() & {"x", "y"}:  # then they give the image's size, not a box
-        roles = {role: index for role, index in roles.items() if role not in BOX}
-    elif missing := [role for role in BOX if role not in roles]:
-        raise DataError(f"{path.name} has part of a box: add the column(s) {', '.join(missing)}")
-    return roles
+    return listing, reading
 
 
 def _entry(given: dict[str, str], names: dict[str, str], locator: Locator, labelled: bool) -> Entry:
@@ -98,29 +82,50 @@ def _entry(given: dict[str, str], names: dict[str, str], locator: Locator, label
     for role in ("image", "label", "patient") if labelled else ("image",):
         if given.get(role) == "":
             raise DataError(f"`{names[role]}` is empty: fill it in or remove the row")
-    text: dict[str, Any] = {
-        role: tidy(given.get(role, "")) or None for role in ("label", "patient", "lesion", "site")
-    }
-    split: Any = given.get("split", "").casefold() if labelled else ""
+
+    def optional(role: str) -> str:
+        cell = tidy(given.get(role, ""))
+        initials = role == "site" and cell == "NA"
+        return "" if is_missing(cell) and not initials else cell
+
+    text: dict[str, Any] = {role: tidy(given.get(role, "")) for role in ("label", "patient")}
+    text |= {role: optional(role) for role in ("lesion", "site")}
+    text |= {role: plain_number(optional(role)) for role in ("mask_label", "phase")}
+    text = {role: value or None for role, value in text.items()}
+    split = optional("split").casefold() if labelled else ""
     if split and split not in SPLITS:
         raise DataError(f"`split` is {split!r}: write train, validation or test")
     return Entry(
         image=given["image"],
         path=locator.find(given["image"]),
-        masks=_masks(given.get("mask", ""), locator),
-        box=parse_box([given.get(role, "") for role in BOX]),
         split=SPLITS.get(split),  # type: ignore[arg-type]
-        frame=_frame(given.get("frame", "")),
-        spacing=parse_spacing(given.get("spacing", "")),
+        frame=_frame(optional("frame")),
+        spacing=parse_spacing(optional("spacing")),
         **text,
     )
 
 
-def _masks(cell: str, locator: Locator) -> tuple[str, ...]:
-    names = [name.strip() for name in re.split("[;&|]", cell) if name.strip()]
-    if len(names) > 1 and (locator.root / cell).is_file():
-        names = [cell]
-    return tuple(locator.find(name) for name in names)
+def _masks(entry: Entry, cell: str | None, locator: Locator, reading: Reading) -> tuple[str, ...]:
+    """`cell` is None in a sheet with no mask column."""
+    if cell is None:
+        names = [] if reading.ignores("mask") else locator.paired_masks(entry.image, entry.path)
+    elif is_missing(cell) or cell == "[]":
+        names = []
+    else:
+        names = [name.strip() for name in re.split("[;&|]", cell) if name.strip()]
+        if len(names) > 1 and os.path.isfile(locator.root / cell):
+            names = [cell]
+    try:
+        if cell and names and OUTLINE_IN_CELL.fullmatch(cell):
+            raise DataError(
+                "its mask is an outline or a list, not the name of a file: save it as JSON or PNG "
+                "and name that, or use --column mask=none"
+            )
+        return tuple(locator.find(name, mask_of=entry.path) for name in names)
+    except DataError:
+        if needs_masks(entry, names, reading.regions):
+            raise
+        return ()
 
 
 def _frame(cell: str) -> int | None:
@@ -129,23 +134,6 @@ def _frame(cell: str) -> int | None:
     if not number(cell, "frame").is_integer():
         raise DataError(f"`frame` is {cell!r}: write a whole number, counting from 0")
     return int(number(cell, "frame"))
-
-
-def parse_box(cells: list[str]) -> Box | None:
-    if not any(cells):
-        return None
-    if len(cells) != len(BOX):
-        raise DataError("a box is four numbers: write x, y, width, height")
-    unclear = [cell for cell in cells if re.fullmatch(r"[1-9][.,]\d{3}", cell)]
-    # Decimals elsewhere in the box settle it.
-    if unclear and all(cell in unclear or cell.lstrip("-").isdecimal() for cell in cells):
-        raise DataError(f"its box has {unclear[0]!r}, thousands or decimals: write a whole number")
-    x, y, width, height = values = [number(c, role) for role, c in zip(BOX, cells, strict=True)]
-    if width == height == 0:
-        return None
-    if min(width, height) < 1 or max(map(abs, values)) > MAX_COORDINATE:
-        raise DataError(f"its box is {width:g} x {height:g} at {x:g}, {y:g}: give it in pixels")
-    return Box(round(x), round(y), round(width), round(height))
 
 
 def parse_spacing(cell: str) -> tuple[float, float] | None:

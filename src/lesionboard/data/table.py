@@ -19,6 +19,21 @@ SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_BYTES = 500_000_000
 HEADER_WITHIN = 30  # rows
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+MISSING = {
+    "n/a",
+    "#n/a",
+    "na",
+    "n.a.",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "?",
+}
 
 
 class NoHeaderError(DataError):
@@ -47,6 +62,16 @@ def one_spelling(labels: Iterable[str]) -> dict[str, str]:
     for label in sorted(counts, key=lambda label: (not label.islower(), -counts[label], label)):
         chosen.setdefault(label.casefold(), label)
     return {label: chosen[label.casefold()] for label in counts}
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell is empty, or is what people and programs write for empty."""
+    return not cell or cell.casefold() in MISSING
+
+
+def plain_number(text: str) -> str:
+    """`2.0` as `2`: a column with gaps is often saved as decimals. Other text is unchanged."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 
 def number(text: str, column: str) -> float:
