@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
 from pydantic import ValidationError
 
 from lesionboard.console import progress, say
-from lesionboard.data.listing import Reading, raise_fatal
+from lesionboard.data.listing import Reading, raise_fatal, unmatched_labels
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.files import atomic
 from lesionboard.spec import Spec, explained
@@ -33,6 +33,9 @@ Settings = Mapping[str, Any] | Sequence[str]
 class ReadingOptions(TypedDict, total=False):
     columns: Mapping[str, str]  # role: the sheet's own name for it
     patient_pattern: str | None
+    labels: Mapping[str, str | None]  # label: its class, or None to leave it out
+    mask_label: str | int | None
+    unusable: Literal["stop", "leave_out"]
 
 
 def _checked(schema: type[S], values: Any) -> S:
@@ -40,6 +43,12 @@ def _checked(schema: type[S], values: Any) -> S:
         return schema.model_validate(values)
     except ValidationError as error:
         raise explained(error, "Options", schema) from error
+
+
+def _reading(model: Place | Model, source: Place, options: ReadingOptions) -> Reading:
+    from lesionboard.study.remembered import recall
+
+    return recall(model, Path(source), _checked(Reading, options))
 
 
 def _assignments(settings: Settings) -> list[str]:
@@ -88,39 +97,49 @@ def audit(data: Place, **reading: Unpack[ReadingOptions]) -> Audit:
     from lesionboard.data.public import resolve_data
     from lesionboard.data.readers import read_data
 
-    listing = read_data(resolve_data(data), _checked(Reading, reading))
+    options = _checked(Reading, reading)
+    listing = read_data(resolve_data(data), options)
     with progress("Decoding") as update:
         found = ingest(listing.entries, progress=update)
-    return auditing.audit(
-        found.cases, picture_groups(found.cases), listing.problems + found.problems
-    )
+    problems = listing.problems + found.problems
+    if not found.cases:
+        raise_fatal(problems)
+    problems += unmatched_labels(options, listing.labels)
+    return auditing.audit(found.cases, picture_groups(found.cases), problems)
 
 
-def preview(image: Place, out: Place, *, frame: int | None = None) -> None:
-    """Write the image as it is decoded. Of several frames, the middle one unless `frame` is given."""
-    from PIL import Image
+def preview(
+    image: Place,
+    out: Place,
+    *,
+    mask: Place | None = None,
+    mask_label: str | int | None = None,
+    box: tuple[int, int, int, int] | None = None,
+    frame: int | None = None,
+    phase: str | int | None = None,
+) -> None:
+    """Write the image as it is decoded, with the region that would be used."""
+    from lesionboard.data.case import Box
+    from lesionboard.study.overwriting import files_behind, keep_apart
 
-    from lesionboard.data.decode import open_stack, read_scan
+    inputs = [image, mask] if mask else [image]
+    keep_apart([Path(out)], files_behind(inputs))
+    for path in inputs:
+        if not Path(path).exists():
+            raise DataError(f"{path} does not exist: check the path")
 
-    _keep_apart(out, [image])
-    if not Path(image).exists():
-        raise DataError(f"{image} does not exist: check the path")
-    try:
-        stack = open_stack(Path(image))
-        scan = read_scan(stack, frame=stack.count // 2 if frame is None else frame)
-    except DataError as error:
-        raise type(error)(f"{image}: {error}") from error
-    if stack.count > 1:
-        say(f"This is `frame` {scan.frame} of 0 to {stack.count - 1}; --frame picks another.")
-    with atomic(Path(out)) as scratch:
-        Image.fromarray(scan.display()).save(scratch, "PNG")
+    from lesionboard.explain.preview import write_preview
 
-
-def _keep_apart(out: Place, inputs: Sequence[Place]) -> None:
-    if Path(out).exists() and any(
-        Path(given).exists() and Path(out).samefile(given) for given in inputs
+    for line in write_preview(
+        Path(image),
+        Path(out),
+        mask=Path(mask) if mask else None,
+        mask_label=_checked(Reading, {"mask_label": mask_label}).mask_label,
+        box=Box(*box) if box else None,
+        frame=frame,
+        phase=None if phase is None else str(phase),
     ):
-        raise ParamsError(f"{out} is an input too: choose another name for the output")
+        say(line)
 
 
 def load(model: Place | Model) -> Model:
@@ -130,24 +149,39 @@ def load(model: Place | Model) -> Model:
     return load_model(model) if isinstance(model, Place) else model
 
 
-def _unlabelled(source: Place, reading: ReadingOptions, region: Mapping[str, Any]) -> list[Entry]:
+def _unlabelled(
+    source: Place, reading: Reading, region: Mapping[str, Any]
+) -> tuple[list[Entry], list[Path]]:
+    """The cases, and every file that they come from."""
     from lesionboard.data.case import Box
     from lesionboard.data.readers import read_data
+    from lesionboard.data.unused_masks import needs_masks
+    from lesionboard.study.overwriting import files_behind
 
-    listing = read_data(Path(source), _checked(Reading, reading), labelled=False)
+    listing = read_data(Path(source), reading, labelled=False)
     raise_fatal(listing.problems)
     for problem in listing.problems:
         say(f"{problem.message}.")
+    masks = (str(region["mask"]),) if region["mask"] else ()
     if any(value is not None for value in region.values()):
         entry, *others = listing.entries
         if others:
             raise ParamsError(
-                "A mask, box or frame is for one image: for several, use a sheet's columns"
+                "A mask, box, frame or phase is for one image: for several, use a sheet's columns"
             )
-        entry.masks = (str(region["mask"]),) if region["mask"] else entry.masks
         entry.box = Box(*region["box"]) if region["box"] else entry.box
         entry.frame = entry.frame if region["frame"] is None else region["frame"]
-    return listing.entries
+        entry.phase = entry.phase if region["phase"] is None else str(region["phase"])
+        if masks and needs_masks(entry, masks, reading.regions):
+            entry.masks = masks
+    named = [*masks, *(entry.path for entry in listing.entries)]
+    return listing.entries, [*listing.files.values(), *files_behind(named)]
+
+
+def _model_files(model: Place | Model, loaded: Model) -> list[Path]:
+    from lesionboard.study.overwriting import model_files
+
+    return model_files(model if isinstance(model, Place) else loaded.folder, loaded.folder)
 
 
 def predict(
@@ -158,15 +192,25 @@ def predict(
     mask: Place | None = None,
     box: tuple[int, int, int, int] | None = None,
     frame: int | None = None,
+    phase: str | int | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> None:
     """Write a CSV row for each case of an image, a folder or a sheet. For one case, see `load`."""
     from lesionboard.bundle.batch import write_predictions
+    from lesionboard.data.readers import is_label_sheet
+    from lesionboard.study.overwriting import keep_apart
+    from lesionboard.study.remembered import for_models
 
-    _keep_apart(out, [source, Path(source, "labels.csv")])
-    entries = _unlabelled(source, reading, {"mask": mask, "box": box, "frame": frame})
+    loaded, out = load(model), Path(out)
+    options = for_models(_reading(model, source, reading), loaded.manifest)
+    region = {"mask": mask, "box": box, "frame": frame, "phase": phase}
+    entries, inputs = _unlabelled(source, options, region)
+    # A folder's sheet is part of it, even one that prediction does not read.
+    if out.resolve().is_relative_to(Path(source).resolve()) and is_label_sheet(out):
+        inputs.append(out)
+    keep_apart([out], inputs + _model_files(model, loaded))
     with progress("Predicting") as update:
-        write_predictions(load(model), entries, Path(out), update)
+        write_predictions(loaded, entries, out, update)
 
 
 def explain_cases(
@@ -178,15 +222,21 @@ def explain_cases(
     mask: Place | None = None,
     box: tuple[int, int, int, int] | None = None,
     frame: int | None = None,
+    phase: str | int | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> None:
     """Write an overlay for each case, and explanations.csv, into the folder `out`."""
-    from lesionboard.explain.batch import write_explanations
+    from lesionboard.explain.batch import files_to_write, write_explanations
+    from lesionboard.study.overwriting import keep_apart
 
-    _keep_apart(out, [source])
-    entries = _unlabelled(source, reading, {"mask": mask, "box": box, "frame": frame})
+    if Path(out).exists() and Path(source).exists() and Path(out).samefile(source):
+        raise ParamsError(f"{out} is an input too: choose another name for the output")
+    region = {"mask": mask, "box": box, "frame": frame, "phase": phase}
+    entries, inputs = _unlabelled(source, _reading(model, source, reading), region)
+    loaded = load(model)
+    keep_apart(files_to_write(entries, Path(out)), inputs + _model_files(model, loaded))
     with progress("Explaining") as update:
-        write_explanations(load(model), entries, Path(out), map, update)
+        write_explanations(loaded, entries, Path(out), map, update)
 
 
 def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions]) -> Evaluation:
@@ -195,7 +245,9 @@ def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions
     from lesionboard.study import scoring
 
     with progress("Predicting") as update:
-        return scoring.evaluate(load(model), resolve_data(data), _checked(Reading, reading), update)
+        return scoring.evaluate(
+            load(model), resolve_data(data), _reading(model, data, reading), update
+        )
 
 
 def ensemble_predictions(
@@ -206,9 +258,18 @@ def ensemble_predictions(
     `settings` are params.yaml's `ensemble` and `trust` keys."""
     from lesionboard.ensemble.settings import Ensembling, Trust
     from lesionboard.study.outside import PAPER_COMBINERS, combine
+    from lesionboard.study.overwriting import keep_apart
     from lesionboard.study.params import assign
 
-    _keep_apart(Path(out, "combined.csv"), [predictions])
+    written = (
+        "combined.csv",
+        "findings.json",
+        "metrics.json",
+        "report.html",
+        "tables/*",
+        "figures/*",
+    )
+    keep_apart([file for name in written for file in Path(out).glob(name)], [Path(predictions)])
     document: dict[str, Any] = {"combiners": PAPER_COMBINERS}
     assign(document, [line.removeprefix("ensemble.") for line in _assignments(settings)])
     trust = _checked(Trust, document.pop("trust", {}))
@@ -244,7 +305,7 @@ def promote(
     options = (
         None if version is None else str(version),
         Path(data) if data else None,
-        _checked(Reading, reading),
+        _reading(study, data or "", reading),
         force,
     )
     return _with_registry(study, lambda registry, _: promotion.promote(registry, study, *options))
@@ -265,7 +326,7 @@ def recalibrate(
     """Refit calibration and threshold on a labelled sample, and give the new version."""
     from lesionboard.study import recalibration
 
-    options = Path(data), _checked(Reading, reading), sensitivity
+    options = Path(data), _reading(study, data, reading), sensitivity
     return _with_registry(
         study, lambda registry, alias: recalibration.recalibrate(registry, alias, *options)
     )

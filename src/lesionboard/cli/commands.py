@@ -40,29 +40,57 @@ Columns = Annotated[
 Pattern = Annotated[
     str | None, Option(help="A regular expression for the patient id in a file's name.")
 ]
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", help="LABEL=CLASS to rename or merge, LABEL=null to leave out. Repeatable."),
+]
+MaskLabel = Annotated[
+    str | None, Option(help="The lesion's value, colour or name in masks with several labels.")
+]
+Unusable = Annotated[
+    Literal["stop", "leave_out"] | None, Option(help="What to do about cases that cannot be read.")
+]
+Phase = Annotated[str | None, Option(help="The phase of a single series or volume with several.")]
 Mask = Annotated[Path | None, Option(help="The mask of a single image.")]
 Box = Annotated[str | None, Option(help="The box of a single image: x,y,width,height.")]
 Frame = Annotated[int | None, Option(help="The frame of a single cine loop or volume, from 0.")]
 Version = Annotated[str | None, Option(help="A version's number or alias.")]
 
 
-def _reading(columns: list[str] | None, pattern: str | None = None) -> dict[str, Any]:
-    pairs = [column.partition("=") for column in columns or []]
-    for role, _, name in pairs:
-        if not name:
-            raise ParamsError(
-                f"--column {role} names no column: write ROLE=NAME, such as label=Diagnosis"
-            )
-    return {
-        "columns": {role.strip().lower(): name for role, _, name in pairs},
+def _pairs(option: str, given: list[str] | None, form: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in given or []]
+    for key, _, value in pairs:
+        if not value:
+            raise ParamsError(f"--{option} {key} names no {option}: write {form}")
+    return {key.strip(): value for key, _, value in pairs}
+
+
+def _reading(
+    columns: list[str] | None,
+    mask_label: str | None,
+    pattern: str | None = None,
+    labels: list[str] | None = None,
+    unusable: str | None = None,
+) -> dict[str, Any]:
+    """Only the options that were given, so that a study's own stand for the rest."""
+    names = _pairs("column", columns, "ROLE=NAME, such as label=Diagnosis")
+    classes = _pairs("label", labels, "LABEL=CLASS, or LABEL=null to leave it out")
+    options = {
+        "columns": {role.lower(): name for role, name in names.items()},
+        "mask_label": mask_label,
         "patient_pattern": pattern,
+        "labels": {label: None if name == "null" else name for label, name in classes.items()},
+        "unusable": unusable,
     }
+    return {key: value for key, value in options.items() if value}
 
 
-def _region(mask: Path | None, box: str | None, frame: int | None) -> dict[str, Any]:
-    from lesionboard.data.sheets import parse_box
+def _region(
+    mask: Path | None, box: str | None, frame: int | None, phase: str | None
+) -> dict[str, Any]:
+    from lesionboard.data.boxes import parse_box
 
-    return {"mask": mask, "box": parse_box((box or "").split(",")), "frame": frame}
+    return {"mask": mask, "box": parse_box((box or "").split(",")), "frame": frame, "phase": phase}
 
 
 def _show() -> Any:
@@ -80,9 +108,12 @@ def init(
     settings: Settings = None,
     columns: Columns = None,
     patient_pattern: Pattern = None,
+    mask_label: MaskLabel = None,
+    labels: Labels = None,
+    unusable: Unusable = None,
 ) -> None:
     """Create a study. With no --data, it uses simulated liver phantoms."""
-    reading = _reading(columns, patient_pattern)
+    reading = _reading(columns, mask_label, patient_pattern, labels, unusable)
     lesionboard.init(
         study,
         data or (),
@@ -102,17 +133,30 @@ def run(study: Study = Path(), settings: Settings = None) -> None:
 
 @app.command()
 def audit(
-    data: Data, json: Json = False, columns: Columns = None, patient_pattern: Pattern = None
+    data: Data,
+    json: Json = False,
+    columns: Columns = None,
+    patient_pattern: Pattern = None,
+    mask_label: MaskLabel = None,
+    labels: Labels = None,
 ) -> None:
     """Show what is in a data set, and what is wrong with it."""
-    found = lesionboard.audit(data, **_reading(columns, patient_pattern))
+    found = lesionboard.audit(data, **_reading(columns, mask_label, patient_pattern, labels))
     (_show().as_json if json else _show().audit)(found)
 
 
 @app.command()
-def preview(image: Path, out: Out, frame: Frame = None) -> None:
-    """Write an image as it is decoded, as PNG."""
-    lesionboard.preview(image, out, frame=frame)
+def preview(
+    image: Path,
+    out: Out,
+    mask: Mask = None,
+    mask_label: MaskLabel = None,
+    box: Box = None,
+    frame: Frame = None,
+    phase: Phase = None,
+) -> None:
+    """Write an image as it is decoded, with its region, as PNG."""
+    lesionboard.preview(image, out, mask_label=mask_label, **_region(mask, box, frame, phase))
 
 
 @app.command()
@@ -123,10 +167,14 @@ def predict(
     mask: Mask = None,
     box: Box = None,
     frame: Frame = None,
+    phase: Phase = None,
     columns: Columns = None,
+    mask_label: MaskLabel = None,
 ) -> None:
     """Write a CSV row for each case."""
-    lesionboard.predict(model, source, out, **_region(mask, box, frame), **_reading(columns))
+    lesionboard.predict(
+        model, source, out, **_region(mask, box, frame, phase), **_reading(columns, mask_label)
+    )
 
 
 @app.command()
@@ -136,9 +184,14 @@ def evaluate(
     json: Json = False,
     columns: Columns = None,
     patient_pattern: Pattern = None,
+    mask_label: MaskLabel = None,
+    labels: Labels = None,
+    unusable: Unusable = None,
 ) -> None:
     """Score a model on a labelled set, with intervals."""
-    found = lesionboard.evaluate(model, data, **_reading(columns, patient_pattern))
+    found = lesionboard.evaluate(
+        model, data, **_reading(columns, mask_label, patient_pattern, labels, unusable)
+    )
     (_show().as_json if json else _show().evaluation)(found)
 
 
@@ -153,11 +206,18 @@ def explain(
     mask: Mask = None,
     box: Box = None,
     frame: Frame = None,
+    phase: Phase = None,
     columns: Columns = None,
+    mask_label: MaskLabel = None,
 ) -> None:
     """Write an attention overlay for each case."""
     lesionboard.explain_cases(
-        model, source, out, map=map, **_region(mask, box, frame), **_reading(columns)
+        model,
+        source,
+        out,
+        map=map,
+        **_region(mask, box, frame, phase),
+        **_reading(columns, mask_label),
     )
 
 
@@ -195,10 +255,17 @@ def promote(
     ] = None,
     columns: Columns = None,
     patient_pattern: Pattern = None,
+    mask_label: MaskLabel = None,
+    labels: Labels = None,
+    unusable: Unusable = None,
 ) -> None:
     """Make the challenger the champion, if it is no worse on held-out patients."""
     done = lesionboard.promote(
-        study, version=version, data=data, force=force, **_reading(columns, patient_pattern)
+        study,
+        version=version,
+        data=data,
+        force=force,
+        **_reading(columns, mask_label, patient_pattern, labels, unusable),
     )
     print(f"Version {done.version} is the champion: {done.evidence}.")
 
@@ -218,10 +285,16 @@ def recalibrate(
     ] = None,
     columns: Columns = None,
     patient_pattern: Pattern = None,
+    mask_label: MaskLabel = None,
+    labels: Labels = None,
+    unusable: Unusable = None,
 ) -> None:
     """Refit calibration and threshold on a sample from a new hospital, as a new version."""
     version = lesionboard.recalibrate(
-        study, data, sensitivity=sensitivity, **_reading(columns, patient_pattern)
+        study,
+        data,
+        sensitivity=sensitivity,
+        **_reading(columns, mask_label, patient_pattern, labels, unusable),
     )
     print(f"Registered as version {version}.")
 

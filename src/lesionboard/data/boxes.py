@@ -91,7 +91,7 @@ def find_box_columns(
             return BoxColumns(_form_of(sheet, header, indices[0], rows, shape_of), indices)
     for form, names in LAYOUTS:
         # Alone, x1 and y1 may be any measurements, and a centre is a point.
-        enough = {BOX: 1, CORNERS: 2}.get(names, 3)
+        enough = 1 if names == BOX else 2 if names == CORNERS else 3
         begun = form != "centre" and named.keys() & set(names[:2])
         missing = [name for name in names if name not in named]
         if begun and len(names) - len(missing) >= enough and (form == "corners" or names == BOX):

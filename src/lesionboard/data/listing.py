@@ -7,8 +7,9 @@ from pathlib import Path
 
 from lesionboard.data.case import Entry
 from lesionboard.data.labels import label_key
+from lesionboard.data.reading import Conventions
 from lesionboard.data.reading import Reading as Reading
-from lesionboard.errors import DataError
+from lesionboard.errors import DataError, suggestion
 
 SPLITS = dict.fromkeys(("train", "training", "val", "valid", "validation", "dev"), "train") | {
     "test": "test",
@@ -45,6 +46,20 @@ def leave_out_unusable(problems: list[Problem], reading: Reading) -> Counter[str
     if reading.unusable == "stop":
         raise_fatal(problems)
     return Counter(problem.cause or problem.kind for problem in problems if problem.fatal)
+
+
+def unmatched_labels(conventions: Conventions, written: set[str]) -> list[Problem]:
+    """A misspelt label would leave its class unmerged with no sign."""
+    present = set(map(label_key, written))
+    return [
+        Problem(
+            "unmatched_label",
+            f"No case has the label {label!r} that is to be renamed or left out: "
+            + suggestion(label, written),
+        )
+        for label in conventions.labels
+        if label_key(label) not in present
+    ]
 
 
 def raise_fatal(problems: list[Problem]) -> None:

@@ -110,6 +110,11 @@ def _name_classes(listing: Listing, reading: Reading) -> None:
         if entry.label is None:
             listing.leave_out_label(written)
     listing.entries = [entry for entry in listing.entries if entry.label is not None]
+    for cause, count in listing.left_out.items():
+        if cause.startswith("labelled"):
+            listing.problems.append(
+                Problem("left_out", f"{count} case(s) {cause} are left out, as asked")
+            )
     if unlabelled := [e for e in listing.entries if (e.label or "").casefold() in NO_LABEL]:
         message = (
             f"{len(unlabelled)} case(s) have a label such as {unlabelled[0].label!r}, which counts "

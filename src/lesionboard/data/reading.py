@@ -1,7 +1,7 @@
 """The options that steer readers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, field_validator
@@ -126,6 +126,13 @@ class Remembered(Reading):
         fitting = (p for p in self.known_patterns if all(patient_in(name, p) for name in images))
         pattern = self.patient_pattern or next(fitting, None)
         return self.model_copy(update={"patient_pattern": pattern})
+
+
+def merged_labels(
+    base: Mapping[str, str | None], over: Mapping[str, str | None]
+) -> dict[str, str | None]:
+    replaced = set(map(label_key, over))
+    return {**{old: new for old, new in base.items() if label_key(old) not in replaced}, **over}
 
 
 def patient_in(image: str, pattern: str) -> str | None:

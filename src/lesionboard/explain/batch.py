@@ -14,7 +14,18 @@ from lesionboard.explain.ensemble import MapChoice, explain_scan
 from lesionboard.explain.overlay import overlay
 from lesionboard.runtime import Progress
 
+TABLE = "explanations.csv"
 HEADER = ("image", "overlay", "prediction", "probability", "map", "consistency", "features")
+
+
+def _overlay_name(number: int, entry: Entry) -> str:
+    """Numbered, since one image may hold several lesions."""
+    stem = re.sub(r"[^\w.-]", "_", PureWindowsPath(entry.image).stem)[:80]
+    return f"{number:04d}-{stem}.png"
+
+
+def files_to_write(entries: Sequence[Entry], out: Path) -> list[Path]:
+    return [out / TABLE, *(out / _overlay_name(*each) for each in enumerate(entries, 1))]
 
 
 def write_explanations(
@@ -29,9 +40,7 @@ def write_explanations(
         except DataError as error:
             problems.append(unusable(entry.image, error))
             continue
-        # Numbered, since one image may hold several lesions.
-        stem = re.sub(r"[^\w.-]", "_", PureWindowsPath(entry.image).stem)[:80]
-        name = f"{number:04d}-{stem}.png"
+        name = _overlay_name(number, entry)
         overlay(scan, found.heat).save(out / name, compress_level=1)
         answer = found.prediction
         drivers = (
@@ -49,5 +58,5 @@ def write_explanations(
             ]
         )
         progress(number, len(entries))
-    write_table(out / "explanations.csv", HEADER, rows)
+    write_table(out / TABLE, HEADER, rows)
     raise_fatal(problems)

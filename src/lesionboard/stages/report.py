@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -98,7 +99,12 @@ def _flow(study: Study) -> Table:
         counts["patients"] = lambda cases: len({case.person for case in cases if case.patient})
     if not all(case.patient for case in read):
         counts["cases with no patient id"] = lambda cases: sum(not case.patient for case in cases)
-    rows = []
+    rows: list[list[Any]] = []
+    if unread := study.cases.left_out:
+        # Their patients and classes may be the very thing that could not be read.
+        unknown = [""] * (len(counts) + len(labels) - 1)
+        rows.append(["all cases listed", len(read) + sum(unread.values()), *unknown])
+        rows += [[f"left out: {cause}", count, *unknown] for cause, count in unread.items()]
     for name, cases in parts.items():
         by_label = Counter((case.label or "").casefold() for case in cases)
         if cases:

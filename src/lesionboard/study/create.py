@@ -63,7 +63,8 @@ def create_study(
         _slug(study.resolve().name), preset or ("default" if data else "demo")
     )
     document["data"].update(
-        reading.model_dump(), simulated_patients=None if data else SIMULATED_PATIENTS
+        reading.model_dump(exclude_unset=True),
+        simulated_patients=None if data else SIMULATED_PATIENTS,
     )
     taken: list[str] = []
     for role, sources in (("train", data), ("external", external)):
@@ -71,9 +72,10 @@ def create_study(
         document["data"][role] = {_name_of(path, taken): str(path) for path in paths}
     assign(document, settings)
     params = validate(document)
-    for source in (params.data.train | params.data.external).values():
-        listing = read_data(Path(source), params.data)
-        if any(problem.fatal for problem in listing.problems):
+    for name, source in (params.data.train | params.data.external).items():
+        listing = read_data(Path(source), params.data.reading_for(name))
+        must_stop = params.data.unusable == "stop" or not listing.entries
+        if must_stop and any(problem.fatal for problem in listing.problems):
             raise_fatal(listing.problems + ingest(listing.entries).problems)
 
     study.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """A study's files, as the stages write and read them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,6 +33,7 @@ class Cases:
     internal: list[Case]
     external: list[Case]
     problems: list[Problem]
+    left_out: dict[str, int] = field(default_factory=dict)  # listed but not read, by cause
 
 
 @dataclass

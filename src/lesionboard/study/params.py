@@ -1,14 +1,21 @@
 """params.yaml: its schema, and reading and changing it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 from ruamel.yaml import YAML, YAMLError
 
-from lesionboard.data.listing import Reading
+from lesionboard.data.reading import ClassName, Conventions, Reading, merged_labels
 from lesionboard.data.splits import Splitting
 from lesionboard.data.tissue import TissueTask
 from lesionboard.ensemble.settings import Ensembling, Trust
@@ -26,9 +33,12 @@ Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 Members = dict[Name, Annotated[SerializeAsAny[Member], BeforeValidator(create_member)]]
 
 
-def _as_typed(value: Any) -> Any:
-    """YAML reads the class name `true` as a boolean."""
-    return str(value) if isinstance(value, bool) else value
+class SetConventions(Conventions):
+    """Where one data set differs from the rest. A key that is absent is not one set to null."""
+
+    @model_serializer(mode="wrap")
+    def _only_given(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
 
 
 class Data(Reading):
@@ -36,8 +46,18 @@ class Data(Reading):
     external: dict[Name, str] = {}
     simulated_patients: int | None = Field(None, ge=8, le=100_000)
     shared_ids: bool = False
-    regions: Literal["auto", "box", "none"] = "auto"
     tissue: TissueTask | None = None
+    sets: dict[Name, SetConventions] = {}
+
+    def reading_for(self, name: str) -> Reading:
+        """How to read one data set: the shared keys, under its own."""
+        own = self.sets.get(name, SetConventions())
+        values = self.model_dump(include=set(Reading.model_fields)) | own.model_dump()
+        values["columns"] = self.columns | own.columns
+        values["labels"] = merged_labels(self.labels, own.labels)
+        if self.tissue:  # patches are cut along the outline, whatever the members use
+            values["regions"] = "auto"
+        return Reading(**values)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -47,6 +67,9 @@ class Data(Reading):
             )
         for name in self.train.keys() & self.external.keys():
             raise ValueError(f"{name!r} is both a training and an external set: rename one")
+        known = self.train | self.external
+        for name in self.sets.keys() - known.keys():
+            raise ValueError(f"sets.{name} is no data set of this study: {suggestion(name, known)}")
         return self
 
 
@@ -54,7 +77,7 @@ class Params(Spec):
     name: Name
     seed: int = Field(0, ge=0, lt=2**31)
     data: Data
-    positive_class: Annotated[str | None, BeforeValidator(_as_typed)] = None
+    positive_class: ClassName | None = None
     split: Splitting = Splitting()
     scale: Literal["full", "small"] = "full"
     budget_minutes: float | None = Field(None, gt=0)

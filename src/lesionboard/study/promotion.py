@@ -14,7 +14,7 @@ from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.significance import Comparison, compare
 from lesionboard.study.models import ADDRESS
 from lesionboard.study.outputs import Study
-from lesionboard.study.scoring import labelled_cases
+from lesionboard.study.scoring import usable_cases
 from lesionboard.tracking.registry import CHALLENGER, CHAMPION, Registry
 
 FEWEST_PATIENTS = 10
@@ -67,7 +67,7 @@ def _contest(
     if challenger.classes != champion.classes:
         raise ModelError("the two have different classes, so no comparison is fair")
     if data:
-        cases = labelled_cases(challenger, data, reading)
+        cases = usable_cases(models, data, reading)
     elif ADDRESS.fullmatch(str(reference)):
         raise ModelError("there are no cases to compare on: give --data")
     else:

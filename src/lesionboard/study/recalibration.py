@@ -23,7 +23,7 @@ from lesionboard.portable.folds import deal_folds
 from lesionboard.study.card import model_card
 from lesionboard.study.outputs import data_hash
 from lesionboard.study.register import bundle_hash, summary_tags
-from lesionboard.study.scoring import labelled_cases
+from lesionboard.study.scoring import usable_cases
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import Registry
 from lesionboard.tracking.runs import single_run
@@ -44,7 +44,7 @@ def recalibrate(
             "A sensitivity needs a positive class, and this model has none: set positive_class in "
             "params.yaml, and run the study again"
         )
-    cases = HeldOut.of([model], labelled_cases(model, data, reading), str(data)).fresh
+    cases = HeldOut.of([model], usable_cases([model], data, reading), str(data)).fresh
     counts = Counter((case.label or "").casefold() for case in cases)
     for name in model.classes:
         if counts[name.casefold()] < FEWEST_OF_A_CLASS:

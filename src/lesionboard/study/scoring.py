@@ -1,20 +1,25 @@
 """Scoring a model on any labelled set."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from lesionboard.bundle.batch import predict_all
 from lesionboard.bundle.held_out import HeldOut
 from lesionboard.bundle.model import Model
+from lesionboard.console import say
 from lesionboard.data.case import Case
 from lesionboard.data.decode import read_entry
 from lesionboard.data.ingest import ingest
-from lesionboard.data.listing import Reading, raise_fatal
+from lesionboard.data.labels import spell_as
+from lesionboard.data.listing import Reading, leave_out_unusable, raise_fatal
 from lesionboard.data.readers import read_data
 from lesionboard.data.tissue import TissueTask, patch_entries
 from lesionboard.evaluation.summary import Scores, Summary
 from lesionboard.portable.decision import OperatingPoint
 from lesionboard.runtime import Progress, quietly
+from lesionboard.study.remembered import for_models
 
 
 class Evaluation(Summary):
@@ -26,23 +31,39 @@ class Evaluation(Summary):
     notes: list[str]
 
 
-def labelled_cases(model: Model, data: Path, reading: Reading) -> list[Case]:
-    listing = read_data(data, reading)
+def labelled_cases(
+    models: Sequence[Model], data: Path, reading: Reading
+) -> tuple[list[Case], Counter[str]]:
+    """The cases for the first model's task, and a count of the others by cause."""
+    model = models[0]
+    listing = read_data(data, for_models(reading, *(each.manifest for each in models)))
+    spell_as(listing.entries, model.classes)
     found = ingest(listing.entries)
-    raise_fatal(listing.problems + found.problems)
-    cases = found.cases
+    problems, cases = listing.problems + found.problems, found.cases
+    left_out = listing.left_out + leave_out_unusable(problems, reading)
+    if not cases:
+        raise_fatal(problems)
     if window := model.manifest.tissue_window:
         task = TissueTask(window=window)
         cases = ingest(
             [e for case in cases for e in patch_entries(case, read_entry(case)[0], task)]
         ).cases
+    return cases, left_out
+
+
+def usable_cases(models: Sequence[Model], data: Path, reading: Reading) -> list[Case]:
+    """As `labelled_cases`, saying what is left out."""
+    cases, left_out = labelled_cases(models, data, reading)
+    for cause, count in left_out.items():
+        say(f"Left out {count} case(s): {cause}.")
     return cases
 
 
 def evaluate(
     model: Model, data: Path, reading: Reading, progress: Progress = quietly
 ) -> Evaluation:
-    held = HeldOut.of([model], labelled_cases(model, data, reading), str(data))
+    cases, unread = labelled_cases([model], data, reading)
+    held = HeldOut.of([model], cases, str(data))
     notes = [
         "A model holds no patient ids, so a training patient is recognised only by a shared picture."
     ]
@@ -57,7 +78,7 @@ def evaluate(
         model={"name": model.name, "version": model.version},
         operating_point=model.manifest.operating_point,
         trust=scores.trust,
-        left_out=scores.left_out,
+        left_out={f"({cause})": count for cause, count in unread.items()} | scores.left_out,
         with_training_cases=scores.with_leaks,
         notes=notes,
     )

@@ -7,6 +7,10 @@ data:
   simulated_patients: null
   columns: {}             # e.g. {label: Classification}
   patient_pattern: null
+  labels: {}              # e.g. {BENIGN_WITHOUT_CALLBACK: benign, normal: null}
+  mask_label: null        # the lesion's value, colour or name in masks with several labels
+  sets: {}                # name: any of the four keys above, where one set differs
+  unusable: stop          # leave_out: go on without such cases, and count them in the report
   shared_ids: false
   regions: auto
   tissue: null
