@@ -87,7 +87,7 @@ def test_a_missing_value_is_an_empty_cell(read, blank):
     ("written", "classes"),
     [
         (["1", "1.0", "1.0"], ["1"] * 3),
-        (["benign.", "benign.", "Benign"], ["Benign"] * 3),
+        (["benign.", "benign\0", "Benign"], ["Benign"] * 3),
         (["1.0", "0.0", "benign."], ["1.0", "0.0", "benign."]),
         (["HER2+", "HER2-", "her2"], ["HER2+", "HER2-", "her2"]),
         (["1", "-1", "10"], ["1", "-1", "10"]),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from lesionboard.data.case import Entry
 from lesionboard.data.table import plain_number, tidy
 
-STRAY_MARKS = " .,;:\u200b\ufeff"
+STRAY_MARKS = " .,;:\u200b\ufeff\0"
 
 
 def _bare(label: str) -> str:
