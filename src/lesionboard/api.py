@@ -76,13 +76,16 @@ def init(
     return Path(study)
 
 
-def run(study: Place = ".", settings: Settings = ()) -> Findings:
-    """Write `settings` (dotted keys) to params.yaml, and bring the whole pipeline up to date."""
+def run(study: Place = ".", settings: Settings = (), accept_removals: bool = False) -> Findings:
+    """Write `settings` (dotted keys) to params.yaml, and bring the whole pipeline up to date.
+
+    `accept_removals` confirms that many cases are gone from a source on purpose.
+    """
     from lesionboard.ensemble.records import Findings
     from lesionboard.evaluation.positive import no_positive_class
     from lesionboard.study.pipeline import run_pipeline
 
-    run_pipeline(Path(study), _assignments(settings), say)
+    run_pipeline(Path(study), _assignments(settings), say, accept_removals=accept_removals)
     findings = Findings.model_validate_json(Path(study, "outputs", "findings.json").read_bytes())
     if findings.assessments["oof"].summary.positive_class is None:
         say(no_positive_class(findings.classes))

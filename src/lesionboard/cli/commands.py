@@ -126,9 +126,15 @@ def init(
 
 
 @app.command()
-def run(study: Study = Path(), settings: Settings = None) -> None:
+def run(
+    study: Study = Path(),
+    settings: Settings = None,
+    accept_removals: Annotated[
+        bool, Option("--accept-removals", help="Go on though many cases are gone from a source.")
+    ] = False,
+) -> None:
     """Run the whole pipeline, through DVC. Only what changed is done again."""
-    _show().finished(lesionboard.run(study, settings or ()), study)
+    _show().finished(lesionboard.run(study, settings or (), accept_removals), study)
 
 
 @app.command()
