@@ -33,7 +33,7 @@ def run(root: Path) -> None:
     except DataError:
         check_ids(cases)
         raise
-    with atomic(study.outputs / "ledger.csv") as scratch:
+    with atomic(study.outputs / "ledger.csv", durable=True) as scratch:
         ledger.write(scratch)
     leaks = leaking(cases + external, pictures, np.append(places, [TEST] * len(external)))
     study.write("split.json", Placed(places.tolist(), groups.tolist(), leaks.tolist()))
