@@ -21,7 +21,9 @@ from lesionboard.study.params import assign, read_document, validate, write_docu
 from lesionboard.study.sync import sync
 
 
-def run_pipeline(study: Path, settings: Sequence[str], say: Callable[[str], None]) -> None:
+def run_pipeline(
+    study: Path, settings: Sequence[str], say: Callable[[str], None], accept_removals: bool = False
+) -> None:
     document = read_document(study)
     assign(document, settings)
     params = validate(document)
@@ -32,7 +34,7 @@ def run_pipeline(study: Path, settings: Sequence[str], say: Callable[[str], None
             sweep_partial(study, study / "outputs", deep=False)
             if settings:
                 write_document(study, document)
-            for line in sync(study, params.data):
+            for line in sync(study, params.data, accept_removals):
                 say(line)
             _reproduce(study, say)
     except Timeout as error:
