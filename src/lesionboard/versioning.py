@@ -1,22 +1,51 @@
-"""Hashes of code, so that no result outlives the code that made it."""
+"""Hashes of code and libraries, so that no result outlives what made it."""
 
 import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
 OUTSIDE_CLASS = re.compile(r"\b([A-Za-z_][\w.]*):[A-Za-z_]")
+TRAINING = ("data", "portable", "networks", "features", "explain", "members")
+# The libraries whose version can change what a package computes. Not all need be installed.
+LIBRARIES = {
+    "data": (
+        *("numpy", "scipy", "pillow", "opencv-python-headless", "opencv-python", "nibabel"),
+        *("pydicom", "python-gdcm", "pyjpegls", "pylibjpeg", "pylibjpeg-openjpeg"),
+        *("pylibjpeg-libjpeg", "pylibjpeg-rle", "simpleitk", "highdicom", "pycocotools"),
+        *("imagecodecs", "openpyxl"),
+    ),
+    "networks": ("torch", "torchvision", "timm", "albumentations", "albucore", "onnx", "openvino"),
+    "features": ("scikit-learn", "pywavelets"),
+    "members": ("lightgbm",),
+    "ensemble": ("optuna",),
+}
 
 
 def _digest(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
+@cache
+def library_version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
 def code_hash(*packages: str) -> str:
-    """Stands for the installed code, whose folder DVC would record by its absolute path."""
+    """Stands for these packages, or all, with their libraries, wherever they are installed."""
+    names = [name for package in packages or LIBRARIES for name in LIBRARIES.get(package, ())]
+    text = repr([_source_hash(*packages), *map(library_version, names)])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _source_hash(*packages: str) -> str:
     folders = [Path(__file__).parent / package for package in packages or (".",)]
     paths = [path for folder in folders for path in sorted(folder.rglob("*"))]
     return _digest(path for path in paths if path.suffix in (".py", ".html"))
@@ -24,8 +53,8 @@ def code_hash(*packages: str) -> str:
 
 @cache
 def training_code() -> str:
-    """Stands for all of Lesionboard that a trained member depends on."""
-    return code_hash("data", "portable", "networks", "features", "explain", "members")
+    """Stands for Lesionboard's own training code, which the nodes of a cluster must share."""
+    return _source_hash(*TRAINING)
 
 
 @cache

@@ -187,6 +187,8 @@ def test_a_fresh_clone_pulls_and_serves(copy, source, tmp_path):
         for each in (clone, copy)
     ]
     assert answers[0] == answers[1]
+    cli("stage", "code", cwd=clone)
+    assert (clone / "outputs/code.txt").read_text() == (copy / "outputs/code.txt").read_text()
 
 
 def test_a_moved_study_serves_and_experiments_log_to_its_store(copy, tmp_path):

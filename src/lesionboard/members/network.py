@@ -12,6 +12,7 @@ from lesionboard.members.features import Features, extracted, read_source, write
 from lesionboard.members.job import Job
 from lesionboard.members.tasks import Task, Workspace
 from lesionboard.networks.costs import inference_ms
+from lesionboard.networks.provenance import training_precision, weights_hash
 from lesionboard.networks.spec import Architecture, StageSize
 from lesionboard.runtime import collector_paused
 
@@ -40,8 +41,17 @@ class NetworkMember(ViewMember, ABC):
     def exported(self, job: Job, tuned_stages: int | None, stops: list[int] | None = None) -> Task:
         seconds = 1.5 + sum(stage.weights for stage in self.stages(job)) * 1e-7
         seed = None if self.pretrained else job.seed
+        provenance = [training_precision(job.work.cache)]
+        if self.pretrained:
+            provenance.append(weights_hash(job.work.weights_dir, self.backbone, job.work.cache))
         return job.task(
-            prepare_network, self.architecture, tuned_stages, stops, seed, seconds=seconds
+            prepare_network,
+            self.architecture,
+            tuned_stages,
+            stops,
+            seed,
+            provenance,
+            seconds=seconds,
         )
 
     def prepared(self, job: Job, tuned_stages: int | None) -> Task:
@@ -63,10 +73,12 @@ def prepare_network(
     tuned_stages: int | None,
     stops: list[int] | None,
     seed: int | None,
+    provenance: list[str],
 ) -> None:
     """Fetch the weights, or draw them from `seed`, and export the graphs.
 
     With `stops`, the parts end at those stages, and their outputs are pooled over zones.
+    `provenance` is only for the fingerprint, which every task that uses the network inherits.
     """
     with collector_paused():
         import torch

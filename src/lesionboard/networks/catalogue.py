@@ -11,6 +11,7 @@ from timm.models import VGG, VisionTransformer
 from torch import nn
 
 from lesionboard.errors import ModelError, ParamsError, suggestion
+from lesionboard.networks.provenance import weights_file
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
@@ -78,7 +79,7 @@ def check_name(name: str, pretrained: bool) -> None:
 def create_network(name: str, size: int, pretrained: bool, weights_dir: str | None) -> Any:
     """A network without its classifier. Weights that cannot be had are an error, never random."""
     check_name(name, pretrained)
-    local = Path(weights_dir, f"{name}.safetensors") if pretrained and weights_dir else None
+    local = weights_file(weights_dir, name) if pretrained and weights_dir else None
     if local and not local.is_file():
         raise ModelError(f"No weights for {name!r}: put {local.name} into {local.parent}")
     try:

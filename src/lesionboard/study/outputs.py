@@ -1,6 +1,5 @@
 """A study's files, as the stages write and read them."""
 
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +22,8 @@ from lesionboard.spec import fingerprint
 from lesionboard.study.params import Params, read_params
 from lesionboard.study.plan import Plan
 from lesionboard.study.scaling import scaled
-from lesionboard.versioning import training_code
+from lesionboard.tracking.location import study_home
+from lesionboard.versioning import TRAINING, code_hash
 
 T = TypeVar("T")
 
@@ -77,9 +77,7 @@ class Study:
 
     @property
     def home(self) -> Path:
-        """Where the store is. Under `dvc exp run --temp`, stages run in a throw-away copy."""
-        real = Path(os.environ.get("DVC_ROOT") or self.root).resolve()
-        return real if self.root.resolve().is_relative_to(real / ".dvc") else self.root
+        return study_home(self.root)
 
     @property
     def work(self) -> Workspace:
@@ -134,7 +132,7 @@ class Study:
         groups, folds = (
             np.array(each)[indices] for each in (self.placed.groups, self.placed.places)
         )
-        return Job(self.work, cases, labels, groups, folds, seed=seed, code=training_code())
+        return Job(self.work, cases, labels, groups, folds, seed=seed, code=code_hash(*TRAINING))
 
 
 def data_hash(cases: list[Case]) -> str:

@@ -9,12 +9,16 @@ REGISTER_LOCK = f"{DATABASE}.register.lock"
 ARTIFACTS = "mlruns"
 
 
+def study_home(root: Path) -> Path:
+    """Where the store is. Under `dvc exp run --temp`, stages run in a throw-away copy."""
+    real = Path(os.environ.get("DVC_ROOT") or root).resolve()
+    return real if root.resolve().is_relative_to(real / ".dvc") else root
+
+
 def server_uri(folder: Path) -> str | None:
     """MLFLOW_TRACKING_URI, unless it is unset or names the folder's own database."""
     uri = os.environ.get("MLFLOW_TRACKING_URI")
-    if (
-        not uri
-        or Path(unquote(uri.removeprefix("sqlite:///"))).resolve() == (folder / DATABASE).resolve()
-    ):
+    if not uri:
         return None
-    return uri
+    path, own = uri.removeprefix("sqlite:///"), (folder / DATABASE).resolve()
+    return None if own in (Path(path).resolve(), Path(unquote(path)).resolve()) else uri
