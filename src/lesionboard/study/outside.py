@@ -20,6 +20,7 @@ from lesionboard.evaluation.positive import choose_positive, no_positive_class
 from lesionboard.report.page import Context, write_report
 from lesionboard.runtime import Progress, quietly
 from lesionboard.spec import fingerprint
+from lesionboard.study.out_folder import check_out_folder, filling
 from lesionboard.tracking.location import REGISTER_LOCK
 from lesionboard.tracking.runs import RunLog
 from lesionboard.tracking.store import Store, clear_errors
@@ -35,6 +36,7 @@ def combine(
     positive: str | None,
     progress: Progress = quietly,
 ) -> Findings:
+    check_out_folder(out)
     given = read_predictions(path)
     everyone, test = given.cohort, given.is_test
     everyone.positive = choose_positive(everyone.classes, positive)
@@ -77,7 +79,6 @@ def combine(
     predicted = everyone.decide(chosen)
     predicted[~test] = findings.assessments["oof"].predicted
 
-    out.mkdir(parents=True, exist_ok=True)
     classes = everyone.classes
     rows = (
         [
@@ -92,10 +93,11 @@ def combine(
     )
     shares = [f"p_{name}" for name in classes]
     header = ["case", "split", "label", "prediction", *shares, "most_probable"]
-    write_table(out / "combined.csv", header, rows)
-    (out / "findings.json").write_text(findings.model_dump_json(), encoding="utf-8")
-    (out / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1))
-    write_report(out, findings, Context(title=path.stem, notes=notes))
+    with filling(out) as scratch:
+        write_table(scratch / "combined.csv", header, rows)
+        (scratch / "findings.json").write_text(findings.model_dump_json(), encoding="utf-8")
+        (scratch / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1))
+        write_report(scratch, findings, Context(title=path.stem, notes=notes))
     with clear_errors(), FileLock(out / REGISTER_LOCK):
         log = RunLog(Store(out), "lesionboard-ensemble", fingerprint(findings), {})
         log.clear_cut_short()
