@@ -1,6 +1,7 @@
 """One parent run for a pipeline run, with a child for each member, weight search and ensemble."""
 
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,12 +12,14 @@ from typing import Any
 from mlflow.entities import Metric, Param
 
 from lesionboard.ensemble.records import EnsembleRecord, Findings, Record
+from lesionboard.spec import fingerprint
 from lesionboard.tracking.store import Store, every_page
 
 RESULT_TAG = "lesionboard.result"
 COMPLETE_TAG = "lesionboard.complete"
 WRITER_TAG = "lesionboard.writer"
 MAX_PARAM_LENGTH = 6000
+MAX_NAME_LENGTH = 250
 
 
 @dataclass
@@ -33,6 +36,12 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
     return flat
+
+
+def _key(name: str) -> str:
+    """As MLflow takes it for a parameter or metric. A hash keeps altered names apart."""
+    plain = re.sub(r"^\.|[^\w. -]", "_", name)[:MAX_NAME_LENGTH]
+    return name if plain == name else f"{plain[: MAX_NAME_LENGTH - 7]}-{fingerprint(name)[:6]}"
 
 
 def _out_of_fold(record: Record) -> dict[str, float]:
@@ -141,6 +150,7 @@ class RunLog:
 
     def create(self, name: str, kind: str, parent: str | None) -> str:
         tags = self.tags | {"kind": kind} | ({"mlflow.parentRunId": parent} if parent else {})
+        name = name[:MAX_NAME_LENGTH]
         return self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
 
     def _child(self, parent: str, name: str, kind: str, *logged: Any) -> None:
@@ -155,13 +165,15 @@ class RunLog:
         curves: Mapping[str, Sequence[float]],
     ) -> None:
         now = int(time.time() * 1000)
-        points = [Metric(name, value, now, 0) for name, value in metrics.items()]
+        points = [Metric(_key(name), value, now, 0) for name, value in metrics.items()]
         points += [
-            Metric(n, value, now, i)
+            Metric(_key(n), value, now, i)
             for n, values in curves.items()
             for i, value in enumerate(values, 1)
         ]
-        written = [Param(name, str(value)[:MAX_PARAM_LENGTH]) for name, value in params.items()]
+        written = [
+            Param(_key(name), str(value)[:MAX_PARAM_LENGTH]) for name, value in params.items()
+        ]
         self.client.log_batch(run, points, written)
 
 

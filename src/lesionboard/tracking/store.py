@@ -13,10 +13,12 @@ import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+from sqlalchemy import URL, make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from lesionboard.errors import ModelError
-from lesionboard.files import atomic
+from lesionboard.files import atomic, flush, flush_tree
 from lesionboard.runtime import environment
 from lesionboard.spec import fingerprint
 from lesionboard.tracking.location import ARTIFACTS, DATABASE, server_uri
@@ -43,6 +45,8 @@ def clear_errors() -> Iterator[None]:
         yield
     except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
         cause = " ".join(str(error).split())[:200]
+        if getattr(error, "error_code", None) == "INVALID_PARAMETER_VALUE":
+            raise ModelError(f"MLflow refuses a name or value ({cause}): change it") from error
         raise ModelError(
             f"MLflow failed ({cause}): check the disk's free space, and any server in MLFLOW_TRACKING_URI"
         ) from error
@@ -55,11 +59,28 @@ def every_page(search: Callable[..., Any]) -> list[Any]:
     return found
 
 
+def _sqlite_uri(database: Path) -> str:
+    """SQLAlchemy escapes the path itself, since its versions differ in what they unescape."""
+    uri = URL.create("sqlite", database=str(database)).render_as_string()
+    if make_url(uri).database != str(database):
+        raise ModelError(
+            f"SQLAlchemy misreads the path {database}: upgrade it, or take the ? out of the path"
+        )
+    return uri
+
+
+def _create_database(database: Path, artifacts: str) -> None:
+    """A client would write the working folder into SQL unescaped, and fail on an apostrophe."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    SqlAlchemyStore(_sqlite_uri(database), artifacts)
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.is_local = server_uri(self.folder) is None
-        self.uri = server_uri(self.folder) or f"sqlite:///{self.folder / DATABASE}"
+        self.uri = server_uri(self.folder) or _sqlite_uri(self.folder / DATABASE)
         self.artifacts = (self.folder / ARTIFACTS).as_uri()
         if not self.is_local:
             self.client = MlflowClient(self.uri, self.uri)
@@ -69,8 +90,8 @@ class Store:
             if not (self.folder / DATABASE).exists():
                 # Migrations that are cut short leave a database that MLflow can never open.
                 unpooled = environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool")
-                with atomic(self.folder / DATABASE) as scratch, unpooled:
-                    MlflowClient(f"sqlite:///{scratch}", f"sqlite:///{scratch}")
+                with atomic(self.folder / DATABASE, durable=True) as scratch, unpooled:
+                    _create_database(scratch, self.artifacts)
             self.client = MlflowClient(self.uri, self.uri)
             self._follow_move()
 
@@ -103,6 +124,14 @@ class Store:
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
+
+    def flush(self, uri: str) -> None:
+        """Wait until local artifacts, and the folders that lead to them, are on the disk."""
+        if uri.startswith(("file:", "/")) and (path := Path(local_file_uri_to_path(uri))).exists():
+            flush_tree(path)
+            for folder in path.parents:
+                if folder.is_relative_to(self.folder):
+                    flush(folder)
 
     def download(self, uri: str, scratch: Path) -> Path:
         """A local artifact is used where it lies."""
