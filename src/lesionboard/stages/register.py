@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lesionboard.console import say
 from lesionboard.runtime import collector_paused
+from lesionboard.tracking.champion import CHAMPION_FILE
 from lesionboard.tracking.location import DATABASE, server_uri
 
 
@@ -35,4 +36,5 @@ def _state(root: Path) -> str:
         or not all(file.exists() for file in files)
     ):
         return ""
+    files += root.glob(CHAMPION_FILE)
     return str([(file.stat().st_ctime_ns, file.stat().st_size) for file in files])

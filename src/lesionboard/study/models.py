@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,8 +47,10 @@ def open_registry(reference: str | Path) -> tuple["Registry", str]:
 
     study = Study(Path(reference))
     registry = Registry(Store(study.root), study.params.name)
-    if not registry.aliases() and (study.outputs / "findings.json").exists():
+    if registry.is_untouched() and (study.outputs / "findings.json").exists():
         register(study)  # a fresh clone, after dvc pull
+    with suppress(OSError):  # a study may be served from a read-only disk
+        registry.record_champion()  # its alias may have been moved in MLflow's UI
     return registry, CHAMPION
 
 

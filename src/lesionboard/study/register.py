@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from itertools import zip_longest
 from pathlib import Path
@@ -11,15 +12,17 @@ import numpy as np
 from filelock import FileLock
 
 from lesionboard.bundle.manifest import FILE_NAME, read_manifest
+from lesionboard.console import say
 from lesionboard.ensemble.records import Findings
 from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF
 from lesionboard.spec import fingerprint
 from lesionboard.study.card import model_card, scoring_caveat
 from lesionboard.study.create import git
 from lesionboard.study.outputs import Study, data_hash
+from lesionboard.tracking.champion import CHAMPION_FILE, read_champions
 from lesionboard.tracking.location import REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
-from lesionboard.tracking.registry import UNOFFERED_TAG, Registry
+from lesionboard.tracking.registry import CHAMPION, HOW_TO_CHOOSE, UNOFFERED_TAG, Registry
 from lesionboard.tracking.runs import MemberLog, RunLog
 from lesionboard.tracking.sketch import TEST_SKETCH, share_test_cases, sketch_of
 from lesionboard.tracking.store import Store, clear_errors
@@ -76,9 +79,26 @@ def register(study: Study) -> str:
             card = model_card(manifest, scores, notes) + scoring_caveat(manifest)
             summary = summary_tags(findings.metrics(), findings.latency_ms)
             version = registry.get(registry.add(run, card, identity | summary))
-        if fresh or UNOFFERED_TAG in version.tags or not registry.aliases():
-            registry.offer(version.version)
+        if fresh or UNOFFERED_TAG in version.tags or registry.is_untouched():
+            registry.offer(version.version, may_crown=_may_crown(study, identity["bundle"]))
+        registry.record_champion()
+        if CHAMPION not in registry.aliases():
+            say(
+                f"Version {version.version} of {name} is not known to have been promoted, so there "
+                f"is no champion. Restore the registry if it was lost, or {HOW_TO_CHOOSE}."
+            )
         return version.version
+
+
+def _may_crown(study: Study, bundle: str) -> bool:
+    """Whether the bundle is the study's first ever, or is on record as its champion."""
+    if (champions := read_champions(study.home)) is not None:
+        return champions.get(study.params.name, bundle) == bundle
+    # Earlier releases kept no record, but DVC notes each stage that has finished.
+    lock = study.root / "dvc.lock"
+    registered = lock.exists() and re.search(rb"(?m)^  register:", lock.read_bytes())
+    traces = study.home / CHAMPION_FILE, study.cache / "registered.txt"
+    return not (registered or any(trace.exists() for trace in traces))
 
 
 def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, str]:

@@ -14,6 +14,7 @@ from mlflow.exceptions import MlflowException
 
 from lesionboard.bundle.model import Model
 from lesionboard.errors import ModelError
+from lesionboard.tracking.champion import read_champions, write_champion
 from lesionboard.tracking.packaging import BUNDLE_IN_MODEL
 from lesionboard.tracking.sketch import share_test_cases
 from lesionboard.tracking.store import Store, every_page
@@ -24,6 +25,9 @@ UNOFFERED_TAG = "lesionboard.unoffered"  # until it has had its alias, in case t
 # PostgreSQL holds 5,000 characters of a description, and of a registered model's tag.
 MAX_DESCRIPTION = 5000
 REIGNS_KEPT = 500
+HOW_TO_CHOOSE = (
+    "choose one with `lesionboard promote --version N`; `lesionboard models` lists the versions"
+)
 
 
 @dataclass
@@ -68,6 +72,8 @@ class Registry:
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
+        if reference == CHAMPION and self.versions():
+            raise ModelError(f"{self.name} has no champion: {HOW_TO_CHOOSE}")
         raise ModelError(
             f"{self.name} has no version {reference!r}: `lesionboard run` registers one, "
             "and `lesionboard models` lists them"
@@ -99,7 +105,9 @@ class Registry:
         """A version of the model in the run's artifacts."""
         if not self._registered():
             self.client.create_registered_model(self.name)
-        source = f"{self.client.get_run(run).info.artifact_uri}/model"
+        artifacts = self.client.get_run(run).info.artifact_uri
+        self.store.flush(artifacts)  # or a power cut could leave a version without its files
+        source = f"{artifacts}/model"
         return str(
             self.client.create_model_version(
                 self.name,
@@ -110,12 +118,15 @@ class Registry:
             ).version
         )
 
-    def offer(self, version: str) -> None:
-        """The first version is the champion; a later one challenges it."""
-        champion = self.aliases().get(CHAMPION)
-        if champion is None:
+    def is_untouched(self) -> bool:
+        """Whether no version has an alias, and none was ever the champion."""
+        return not (self.aliases() or self._reigns())
+
+    def offer(self, version: str, *, may_crown: bool = False) -> None:
+        """It becomes the challenger or, if it may and there never was one, the champion."""
+        if may_crown and not self._reigns():
             self.crown(version)
-        elif champion != version:
+        elif self.aliases().get(CHAMPION) != version:
             self._write_reigns(self._reigns())
             self.client.set_registered_model_alias(self.name, CHALLENGER, version)
         self.client.delete_model_version_tag(self.name, version, UNOFFERED_TAG)
@@ -143,6 +154,15 @@ class Registry:
         self._write_reigns([*before, version])
         if self.aliases().get(CHALLENGER) == version:
             self.client.delete_registered_model_alias(self.name, CHALLENGER)
+        if self.name in (read_champions(self.store.folder) or {}):
+            self.record_champion()
+
+    def record_champion(self) -> None:
+        """Bring the study's record up to date, unless this registry never had a champion."""
+        if champion := self.aliases().get(CHAMPION):
+            write_champion(self.store.folder, self.name, self.get(champion).tags.get("bundle"))
+        elif self._reigns():
+            write_champion(self.store.folder, self.name, None)
 
     def _reigns(self) -> list[str]:
         """The champions so far, ending with today's, however it got the alias."""
