@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from lesionboard.console import progress, say
 from lesionboard.data.listing import Reading, raise_fatal, unmatched_labels
-from lesionboard.errors import DataError, ParamsError
+from lesionboard.errors import ParamsError
 from lesionboard.files import atomic
 from lesionboard.spec import Spec, explained
 
@@ -123,16 +123,11 @@ def preview(
 ) -> None:
     """Write the image as it is decoded, with the region that would be used."""
     from lesionboard.data.case import Box
+    from lesionboard.explain.preview import write_preview
     from lesionboard.study.overwriting import files_behind, keep_apart
 
     inputs = [image, mask] if mask else [image]
     keep_apart([Path(out)], files_behind(inputs))
-    for path in inputs:
-        if not Path(path).exists():
-            raise DataError(f"{path} does not exist: check the path")
-
-    from lesionboard.explain.preview import write_preview
-
     for line in write_preview(
         Path(image),
         Path(out),
@@ -345,7 +340,7 @@ def export(study: Place, out: Place, *, version: str | int | None = None) -> Non
     def write(registry: Any, alias: str) -> None:
         found = registry.get(str(version or alias))
         model = registry.load(found.version)
-        with atomic(Path(out)) as scratch:
+        with atomic(Path(out), durable=True) as scratch:
             shutil.copytree(model.folder, scratch)
             card, caveat = registry.card(found), scoring_caveat(model.manifest)
             card += "" if caveat in card else caveat

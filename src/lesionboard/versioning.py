@@ -15,9 +15,9 @@ TRAINING = ("data", "portable", "networks", "features", "explain", "members")
 LIBRARIES = {
     "data": (
         *("numpy", "scipy", "pillow", "opencv-python-headless", "opencv-python", "nibabel"),
-        *("pydicom", "python-gdcm", "pyjpegls", "pylibjpeg", "pylibjpeg-openjpeg"),
-        *("pylibjpeg-libjpeg", "pylibjpeg-rle", "simpleitk", "highdicom", "pycocotools"),
-        *("imagecodecs", "openpyxl"),
+        *("pydicom", "pyjpegls", "pylibjpeg", "pylibjpeg-openjpeg"),
+        *("pylibjpeg-libjpeg", "pylibjpeg-rle", "simpleitk", "imagecodecs"),
+        "openpyxl",
     ),
     "networks": ("torch", "torchvision", "timm", "albumentations", "albucore", "onnx", "openvino"),
     "features": ("scikit-learn", "pywavelets"),

@@ -6,7 +6,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from builders import SHARED, cases_of, disc, encode, needs_shared, picture, save, write_rows
+from builders import SHARED, cases_of, cli, disc, encode, needs_shared, picture, save, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -256,3 +256,42 @@ def test_the_reported_cases():
 def test_run_lengths_that_do_not_fit_are_refused_before_anything_is_drawn():
     with pytest.raises(DataError, match="run lengths do not fill"):
         scan_of(coco_file(lambda _: {"size": SHAPE, "counts": [5, 10**12]}), mask_label="tumor")
+
+
+def test_a_plain_white_mask_needs_no_label_of_its_own():
+    for mask in (LESION, WHITE):
+        assert_is_lesion(scan_of(mask, mask_label="2"), 0)
+        assert scan_of(mask, mask_label="128").mask is None
+
+
+def test_preview_draws_what_will_be_used(tmp_path):
+    image, mask = (
+        save(tmp_path / "a.png", GREY),
+        save(tmp_path / "b.png", LABELS + 2 * SECOND.astype(np.uint8)),
+    )
+    printed = cli(
+        "preview", image, "--mask", mask, "--mask-label", "2", "--out", tmp_path / "c.png"
+    )
+    assert "Finding 1: the box 50, 40, 61, 61" in printed.stderr and "Finding 2" in printed.stderr
+    drawn = np.ptp(np.asarray(Image.open(tmp_path / "c.png")), axis=2) > 0
+    assert drawn[LESION].any() and drawn[SECOND].any() and not drawn[~(LESION | SECOND)].any()
+
+
+def test_yolo_and_coco_sets_give_each_annotation_its_own_lesion(tmp_path):
+    lines = [
+        f"{n} " + " ".join(map(str, (np.array(outline(m)) / SHAPE[::-1]).ravel()))
+        for n, m in enumerate((LESION, SECOND))
+    ]
+    save(tmp_path / "yolo/images/train/a.png", GREY)
+    (tmp_path / "yolo/labels/train").mkdir(parents=True)
+    (tmp_path / "yolo/labels/train/a.txt").write_text("\n".join(lines))
+    (tmp_path / "yolo/data.yaml").write_text("names: [benign, malignant]")
+    save(tmp_path / "coco/train/a.png", GREY)
+    document = coco_file(compressed_runs)
+    document["annotations"][0]["segmentation"] = compressed_runs(SECOND)
+    for annotation in document["annotations"]:
+        annotation["bbox"] = coco.toBbox(annotation["segmentation"]).tolist()
+    (tmp_path / "coco/train/_annotations.coco.json").write_text(json.dumps(document))
+    for name, expected in (("yolo", (LESION, SECOND)), ("coco", (SECOND, LESION))):
+        for case, mask in zip(cases_of(tmp_path / name), expected, strict=True):
+            assert (read_entry(case)[0].mask ^ mask).sum() <= 3

@@ -3,9 +3,10 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
-from builders import cli, read_rows, simulated_members, write_rows
+from builders import cli, lesion_set, read_rows, save, simulated_members, write_rows
 from PIL import Image
 from sklearn.metrics import confusion_matrix, recall_score
 
@@ -148,3 +149,28 @@ def test_outside_folds_that_split_a_patient_are_refused(fold, tmp_path):
     rows = outside_rows(patient=lambda case, _: case // 2, fold=fold)
     with pytest.raises(DataError, match=r"patient 0 in folds 0 and 1.*leaked"):
         lesionboard.ensemble_predictions(write_rows(tmp_path / "in.csv", rows), tmp_path / "out")
+
+
+def test_out_of_fold_a_case_is_scored_for_its_more_suspicious_finding(tmp_path):
+    """Three malignant lesions get a larger, harmless neighbour."""
+    sheet = lesion_set(tmp_path / "data", 60, views=1)
+    for row in read_rows(sheet):
+        image, mask = (
+            np.pad(Image.open(sheet.parent / row[key]), ((0, 0), (0, 64)), mode)
+            for key, mode in (("image", "edge"), ("mask", "constant"))
+        )
+        if row["patient"] in ("P001", "P011", "P021"):
+            image[:, 64:] = 150
+            cv2.ellipse(mask, (96, 32), (26, 12), 0, 0, 360, 255, -1)
+        save(sheet.parent / row["image"], image)
+        save(sheet.parent / row["mask"], mask)
+    settings = {"members": {"shape": {"kind": "shape"}}, "split.test_fraction": 0}
+    study = lesionboard.init(tmp_path / "study", sheet, settings=settings)
+    found = lesionboard.run(study).assessments["oof"]
+    several = [i for i, case in enumerate(Study(study).training_cases) if case.findings == 2]
+    largest = [
+        float(read_rows(study / "outputs/predictions.csv")[i]["p_malignant"]) for i in several
+    ]
+    assert len(several) == 3 and max(largest) < 0.5
+    assert min(found.probabilities[i][1] for i in several) > 0.5
+    assert "A sample of the regions" in (study / "outputs/report/report.html").read_text()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from lesionboard.data.decode import is_dicom_file
+from lesionboard.data.formats.opening import is_dicom_file
 
 SEGMENTATION_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
 FLAT_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")

@@ -15,6 +15,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from lesionboard.data.case import Box, Case, Entry, Scan
 from lesionboard.data.decode import read_entry
+from lesionboard.data.detached import with_data_files
 from lesionboard.data.duplicates import signature
 from lesionboard.data.listing import Problem, unusable
 from lesionboard.data.people import settle_people
@@ -83,11 +84,18 @@ def _deserialise(content: bytes) -> Iterator[Scan]:
         )
 
 
+def _with_data(file: Path) -> Iterable[Path]:
+    try:
+        return with_data_files(file.name, file).values()
+    except DataError:  # decoding says what is wrong
+        return [file]
+
+
 def _stamp(entry: Entry, code: str) -> str:
     """Changes whenever anything that decoding reads does, or its code."""
     stamps = []
     for path in (entry.path, *entry.masks):
-        for file in sorted(Path(path).iterdir()) if os.path.isdir(path) else [path]:
+        for file in sorted(Path(path).iterdir()) if os.path.isdir(path) else _with_data(Path(path)):
             status = os.stat(file)
             stamps.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     text = repr(

@@ -41,7 +41,7 @@ def write_explanations(
             problems.append(unusable(entry.image, error))
             continue
         name = _overlay_name(number, entry)
-        overlay(scan, found.heat).save(out / name, compress_level=1)
+        overlay(found.scan, found.heat).save(out / name, compress_level=1)
         answer = found.prediction
         drivers = (
             f"{member}: {', '.join(features)}" for member, features in found.features.items()

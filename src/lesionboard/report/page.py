@@ -47,6 +47,7 @@ class Context:
     fusions: list[str] = field(default_factory=list)
     consistency: dict[str, float] = field(default_factory=dict)
     features: dict[str, Any] | None = None
+    regions: list[Picture] = field(default_factory=list)
     mistakes: list[Picture] = field(default_factory=list)
     duplicates: list[Picture] = field(default_factory=list)
     attention: list[Picture] = field(default_factory=list)

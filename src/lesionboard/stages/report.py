@@ -1,7 +1,7 @@
 """Writes the report, with what only a study knows: its data, members and pictures."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from lesionboard.members.description import describe
 from lesionboard.members.fusion import Fusion
 from lesionboard.report.page import Context, Picture, write_report
 from lesionboard.report.tables import Table
+from lesionboard.runtime import thinned
 from lesionboard.study.card import INPUTS
 from lesionboard.study.outputs import Audited, Study
 
@@ -55,6 +56,7 @@ def run(root: Path) -> None:
             n: m.consistency for n, m in trained.members.items() if m.consistency is not None
         },
         features=features,
+        regions=_regions(study),
         mistakes=_mistakes(study, findings),
         duplicates=_duplicates(study, audited),
         attention=[
@@ -111,6 +113,19 @@ def _flow(study: Study) -> Table:
             totals = [count(cases) for count in counts.values()]
             rows.append([name, *totals, *(by_label[label] for label in sorted(labels))])
     return Table("patient-flow", ["", *counts, *(labels[label] for label in sorted(labels))], rows)
+
+
+def _regions(study: Study) -> list[Picture]:
+    """A few cases of each class and data set, so that a misread mask or box is seen."""
+    if study.plan.regions == "none":
+        return []
+    groups = defaultdict(list)
+    for case in study.training_cases + study.cases.external:
+        if case.region != "none":
+            groups[case.dataset, case.label].append(case)
+    each = max(1, PICTURES // len(groups))
+    sample = [case for cases in groups.values() for case in thinned(cases, each)]
+    return [_picture(study, case, case.label or "") for case in sample[: 3 * PICTURES]]
 
 
 def _mistakes(study: Study, findings: Findings) -> list[Picture]:

@@ -190,7 +190,7 @@ def write_document(study: Path, document: Any) -> None:
     yaml.representer.add_representer(
         type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    with atomic(study / FILE_NAME) as scratch:
+    with atomic(study / FILE_NAME, durable=True) as scratch:
         yaml.dump(document, scratch)
 
 

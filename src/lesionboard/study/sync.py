@@ -75,7 +75,7 @@ class _Update:
         self._compare()
 
     def _read(self, source: Path) -> Listing:
-        return read_data(source, self.data)
+        return read_data(source, self.data.reading_for(self.name))
 
     @cached_property
     def held(self) -> Listing:

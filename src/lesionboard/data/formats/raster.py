@@ -82,12 +82,15 @@ class Raster(Stack):
         if self._deep_colour():
             return self.frame(index)
         pixels = _rgba(image)
-        if pixels.view("<u4").min() >= OPAQUE:
-            return grey_if_possible(pixels[..., :3])
-        shown = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)[..., :3]
+        packed = pixels.view("<u4")
+        if packed.min() >= OPAQUE:
+            return grey_if_possible(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB))
         # A lesion that is painted in black, or cut out of its image, is known by its alpha alone.
-        painted = np.unique(pixels.view("<u4")[pixels[..., 3:] > 127] & COLOUR_BITS)
-        return shown if shown.any() and len(painted) <= MOST_PAINTS else pixels[..., 3]
+        paints = packed[packed > COLOUR_BITS] & COLOUR_BITS
+        if not paints.any() or len(np.unique(paints[:: 1 + len(paints) // 4000])) > MOST_PAINTS:
+            return cv2.extractChannel(pixels, 3)
+        on_black = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)
+        return grey_if_possible(cv2.cvtColor(on_black, cv2.COLOR_RGBA2RGB))
 
     def _tag(self, name: str) -> object:
         return getattr(self.image, "tag_v2", {}).get(ExifTags.Base[name])

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ImageColor
 
+from lesionboard.data.regions.levels import SMALL_NUMBERS
 from lesionboard.errors import DataError
 
 # A plane of bool for each of the image's frames that is marked. A 2D mask is for any frame.
 Planes = dict[int | None, np.ndarray]
 Colour = tuple[int, int, int]
 
+WHITE = (255, 255, 255)
 LISTED = 12
 SAME_COLOUR = 16  # of 255, as compression moves a colour
 SAME_HUE = 0.3  # so that `red` finds a dark red
@@ -53,6 +55,10 @@ def choose(labels: Sequence[Label], wanted: str | None) -> list[Label]:
         return list(labels)
     if whole := _matching(labels, wanted):  # a name, or a colour, may hold commas
         return whole
+    # A mask in black and white was made for one thing, whatever its number or name is elsewhere.
+    is_shade = _colour(wanted) or (_number(wanted) or 0) > SMALL_NUMBERS
+    if len(labels) == 1 and labels[0].colour == WHITE and not is_shade:
+        return list(labels)
     if _colour(wanted) and any(label.colour for label in labels):
         return []
     choices = [choice.strip() for choice in re.split(r"[;|,]", wanted.strip("[] "))]

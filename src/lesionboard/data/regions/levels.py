@@ -38,7 +38,9 @@ def find_levels(planes: np.ndarray, lossy: bool) -> Levels | None:
     if planes.dtype.kind == "f":
         planes = np.nan_to_num(planes, posinf=0, neginf=0)
     background = _background(planes, NOISE * lossy)
-    marked = (planes != background).any(axis=(0, 3))
+    marked = np.logical_or.reduce(
+        [(planes[..., c] != v).any(axis=0) for c, v in enumerate(background)]
+    )
     if not marked.any():
         return None
     x, y, width, height = cv2.boundingRect(marked.view(np.uint8))

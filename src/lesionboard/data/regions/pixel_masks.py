@@ -7,7 +7,7 @@ import numpy as np
 
 from lesionboard.data.formats.base import Stack
 from lesionboard.data.regions.alignment import aligned
-from lesionboard.data.regions.labels import Label, Planes
+from lesionboard.data.regions.labels import WHITE, Label, Planes
 from lesionboard.data.regions.levels import NOISE, Levels, find_levels
 from lesionboard.errors import DataError
 
@@ -24,7 +24,7 @@ def pixel_labels(mask: Stack, image: Stack) -> list[Label]:
         place(mask, {}, image)  # an empty mask of the wrong size is still the wrong mask
         return []
     planes = np.stack([np.atleast_3d(plane) for plane in frames.values()])
-    levels = find_levels(planes.view(np.uint8) if planes.dtype == bool else planes, mask.lossy)
+    levels = find_levels(planes * np.uint8(255) if planes.dtype == bool else planes, mask.lossy)
     if levels is None:
         return []
     return [
@@ -43,7 +43,7 @@ def _described(value: np.ndarray, mask: Stack, exact: bool) -> dict[str, Any]:
     colour = tuple(int(channel) for channel in np.resize(channels, 3))
     return {
         "value": mask.palette.get(colour, channels[0] if grey else None),
-        "colour": colour if not grey or colour == (255, 255, 255) else None,
+        "colour": colour if not grey or colour == WHITE else None,
     }
 
 
