@@ -18,11 +18,10 @@ from common import measured
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from lesionboard.bundle.batch import as_array, predict_all
-from lesionboard.bundle.model import Model
 from lesionboard.data.table import write_table
 from lesionboard.data.views import View
-from lesionboard.members.description import describe
+from lesionboard.inference.batch import as_array, predict_all
+from lesionboard.inference.model import Model
 from lesionboard.study.outputs import Study
 
 
@@ -65,7 +64,7 @@ def compare(options, root):
         print(
             f"  out of fold, AUC {metrics['oof_auc']:.3f} and accuracy {metrics['oof_accuracy']:.3f}"
         )
-        print(*(f"  {describe(member)}" for member in study.plan.members.values()), sep="\n")
+        print(*(f"  {member.describe()}" for member in study.plan.members.values()), sep="\n")
         cases, folds = study.training_cases, np.array(study.placed.places)[study.plan.cases]
         write_crops(study, [cases[i] for i in np.flatnonzero(folds > 0)], root / "train.csv")
         write_crops(study, [cases[i] for i in np.flatnonzero(folds == 0)], root / "tuning.csv")

@@ -13,9 +13,11 @@ import numpy as np
 from builders import cases_of, picture
 from copies import EDITS, case_of, recompressed
 
-from lesionboard.bundle.seen import Seen, seen_hashes
+from lesionboard.data.copies.duplicates import picture_groups
+from lesionboard.data.copies.signatures import signature
 from lesionboard.data.decode import read_entry
-from lesionboard.data.duplicates import members_of, picture_groups, signature
+from lesionboard.data.groups import members_of
+from lesionboard.inference.seen import Seen, seen_hashes
 
 
 def cpu(function, *arguments):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import mlflow
 
-from lesionboard.bundle.model import Model
-from lesionboard.networks.device import TorchEngine
+from lesionboard.inference.model import Model
+from lesionboard.learners.networks.device import TorchEngine
 
 
 class Eager(mlflow.pyfunc.PythonModel):

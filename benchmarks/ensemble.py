@@ -9,7 +9,7 @@ import optuna
 from common import measured, timed
 
 from lesionboard.ensemble.combiners import create_combiner
-from lesionboard.portable.evidence import fuse_evidence
+from lesionboard.inference.steps.evidence import fuse_evidence
 
 
 def weight_search(seed):

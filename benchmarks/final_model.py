@@ -11,10 +11,10 @@ import numpy as np
 
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.metrics import scores
-from lesionboard.features.predictor import Predictor
-from lesionboard.features.source import Inputs
+from lesionboard.inference.engine import Engine
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.members.base import Fitted
-from lesionboard.networks.engine import Engine
 from lesionboard.study.outputs import Study
 
 

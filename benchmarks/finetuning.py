@@ -14,13 +14,13 @@ from common import timed
 from builders import cases_of  # isort: skip
 from lesionboard.data.decode import read_entry
 from lesionboard.data.views import View
-from lesionboard.members.executor import run_tasks
+from lesionboard.inference.engine import native_precision
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import create_member
-from lesionboard.members.processes import processes
-from lesionboard.members.tasks import Workspace
-from lesionboard.networks.engine import native_precision
+from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import cores, environment, quietly
+from lesionboard.tasks.executor import run_tasks
+from lesionboard.tasks.processes import processes
 
 EPOCHS = 10
 
@@ -29,8 +29,8 @@ def plain_rate(cases, labels, backbone, size):
     import timm
     import torch
 
-    from lesionboard.networks.augment import Augmenter
-    from lesionboard.networks.recipe import Augmentation
+    from lesionboard.learners.networks.augment import Augmenter
+    from lesionboard.learners.networks.recipe import Augmentation
 
     augmenter = Augmenter(Augmentation())
 

@@ -9,8 +9,8 @@ from common import measured, timed
 from PIL import Image
 
 from lesionboard.data.ingest import ScanCache, ingest
-from lesionboard.data.listing import Reading
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
 from lesionboard.runtime import in_forks
 
 

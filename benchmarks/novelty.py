@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionboard.bundle.batch import read
-from lesionboard.bundle.model import Model
-from lesionboard.bundle.novelty import is_novel
 from lesionboard.data.case import Scan
-from lesionboard.data.listing import Reading
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
+from lesionboard.inference.batch import read
+from lesionboard.inference.model import Model
+from lesionboard.inference.novelty import is_novel
 
 model, random = Model(Path(sys.argv[1])), np.random.default_rng(0)
 sets = {data: map(read, read_data(Path(data), Reading()).entries) for data in sys.argv[2:]}

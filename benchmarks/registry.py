@@ -8,7 +8,7 @@ from pathlib import Path
 from common import measured
 
 import lesionboard
-from lesionboard.study.models import open_registry
+from lesionboard.lifecycle.models import open_registry
 from lesionboard.tracking.runs import RunLog
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from statistics import median
 import psutil
 from common import measured, timed
 
-from lesionboard.data.listing import Reading
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
 
 
 def load_test(name, send, cases):

@@ -8,10 +8,11 @@ from skimage.feature import graycomatrix, graycoprops, local_binary_pattern
 from threadpoolctl import threadpool_limits
 
 from lesionboard.data.phantoms import LOOKS, simulate
-from lesionboard.features.kpca import LandmarkKernelPCA
-from lesionboard.features.selection import SELECTORS
 from lesionboard.features.texture import FAMILIES, lbp, texture_features
-from lesionboard.features.texture.microstructure import fit_codebook, microstructure_features
+from lesionboard.features.texture.microstructure import microstructure_features
+from lesionboard.learners.codebook import fit_codebook
+from lesionboard.learners.kpca import LandmarkKernelPCA
+from lesionboard.learners.selection import SELECTORS
 from lesionboard.runtime import in_threads
 
 random = np.random.default_rng(0)

@@ -21,8 +21,8 @@ from PIL import Image
 from pydicom.dataset import Dataset, FileMetaDataset
 
 from lesionboard.data.ingest import ingest
-from lesionboard.data.listing import Reading
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

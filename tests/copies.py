@@ -5,7 +5,7 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from lesionboard.data.case import Case
-from lesionboard.data.duplicates import signature
+from lesionboard.data.copies.signatures import signature
 
 
 def case_of(pixels, name, patient=None):

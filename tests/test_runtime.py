@@ -1,10 +1,12 @@
 import gc
 import sys
 
+import grimp
 import pytest
-from builders import command
+from builders import ROOT, command
 
 from lesionboard.runtime import collector_paused
+from lesionboard.versioning import TRAINING
 
 
 @pytest.mark.parametrize(
@@ -22,3 +24,11 @@ def test_a_pause_with_no_import_freezes_nothing_and_ends_even_on_an_error():
         assert not gc.isenabled()
         raise KeyError
     assert gc.isenabled() and gc.get_freeze_count() <= frozen
+
+
+def test_training_is_fingerprinted_by_the_code_that_it_runs_and_not_by_explanations():
+    graph = grimp.build_graph("lesionboard")
+    used = graph.find_upstream_modules("lesionboard.members", as_package=True)
+    assert not [name for name in used if name.split(".")[1:2] in (["explain"], ["diagnostics"])]
+    assert all((ROOT / "src/lesionboard" / part).exists() for part in TRAINING)
+    assert not any(part.startswith(("explain", "diagnostics")) for part in TRAINING)

@@ -8,6 +8,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the test of released studies takes their code from git
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

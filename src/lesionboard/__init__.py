@@ -2,11 +2,14 @@
 
 import importlib
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from lesionboard.errors import LesionboardError
+from lesionboard.stored_imports import StoredImports
+from lesionboard.version import __version__
 
-__version__ = "0.2.0"
+sys.meta_path.append(StoredImports())
 
 # Users hold patient data. These libraries read their switch on import; child processes inherit it.
 os.environ.update(
@@ -20,6 +23,7 @@ os.environ.update(
 
 __all__ = [
     "LesionboardError",
+    "__version__",
     "audit",
     "ensemble_predictions",
     "evaluate",

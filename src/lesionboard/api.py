@@ -11,18 +11,19 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
 from pydantic import ValidationError
 
 from lesionboard.console import progress, say
-from lesionboard.data.listing import Reading, raise_fatal, unmatched_labels
+from lesionboard.data.listing import raise_fatal, unmatched_labels
+from lesionboard.data.reading import Reading
 from lesionboard.errors import ParamsError
 from lesionboard.files import atomic
 from lesionboard.spec import Spec, explained
 
 if TYPE_CHECKING:
-    from lesionboard.bundle.model import Model
     from lesionboard.data.audit import Audit
     from lesionboard.data.case import Entry
     from lesionboard.ensemble.records import Findings
-    from lesionboard.study.promotion import Promotion
-    from lesionboard.study.scoring import Evaluation
+    from lesionboard.inference.model import Model
+    from lesionboard.lifecycle.promotion import Promotion
+    from lesionboard.lifecycle.scoring import Evaluation
     from lesionboard.tracking.registry import Version
 
 Place = str | Path
@@ -46,7 +47,7 @@ def _checked(schema: type[S], values: Any) -> S:
 
 
 def _reading(model: Place | Model, source: Place, options: ReadingOptions) -> Reading:
-    from lesionboard.study.remembered import recall
+    from lesionboard.lifecycle.remembered import recall
 
     return recall(model, Path(source), _checked(Reading, options))
 
@@ -95,10 +96,10 @@ def run(study: Place = ".", settings: Settings = (), accept_removals: bool = Fal
 def audit(data: Place, **reading: Unpack[ReadingOptions]) -> Audit:
     """What is in a data set, and what is wrong with it."""
     from lesionboard.data import audit as auditing
-    from lesionboard.data.duplicates import picture_groups
+    from lesionboard.data.copies.duplicates import picture_groups
     from lesionboard.data.ingest import ingest
-    from lesionboard.data.public import resolve_data
-    from lesionboard.data.readers import read_data
+    from lesionboard.data.readers.data_sets import read_data
+    from lesionboard.data.readers.public import resolve_data
 
     options = _checked(Reading, reading)
     listing = read_data(resolve_data(data), options)
@@ -124,7 +125,7 @@ def preview(
     """Write the image as it is decoded, with the region that would be used."""
     from lesionboard.data.case import Box
     from lesionboard.explain.preview import write_preview
-    from lesionboard.study.overwriting import files_behind, keep_apart
+    from lesionboard.lifecycle.overwriting import files_behind, keep_apart
 
     inputs = [image, mask] if mask else [image]
     keep_apart([Path(out)], files_behind(inputs))
@@ -142,7 +143,7 @@ def preview(
 
 def load(model: Place | Model) -> Model:
     """A study's champion, an exported bundle, or models:/NAME@ALIAS."""
-    from lesionboard.study.models import load_model
+    from lesionboard.lifecycle.models import load_model
 
     return load_model(model) if isinstance(model, Place) else model
 
@@ -152,9 +153,9 @@ def _unlabelled(
 ) -> tuple[list[Entry], list[Path]]:
     """The cases, and every file that they come from."""
     from lesionboard.data.case import Box
-    from lesionboard.data.readers import read_data
-    from lesionboard.data.unused_masks import needs_masks
-    from lesionboard.study.overwriting import files_behind
+    from lesionboard.data.readers.data_sets import read_data
+    from lesionboard.data.readers.unused_masks import needs_masks
+    from lesionboard.lifecycle.overwriting import files_behind
 
     listing = read_data(Path(source), reading, labelled=False)
     raise_fatal(listing.problems)
@@ -177,7 +178,7 @@ def _unlabelled(
 
 
 def _model_files(model: Place | Model, loaded: Model) -> list[Path]:
-    from lesionboard.study.overwriting import model_files
+    from lesionboard.lifecycle.overwriting import model_files
 
     return model_files(model if isinstance(model, Place) else loaded.folder, loaded.folder)
 
@@ -194,10 +195,10 @@ def predict(
     **reading: Unpack[ReadingOptions],
 ) -> None:
     """Write a CSV row for each case of an image, a folder or a sheet. For one case, see `load`."""
-    from lesionboard.bundle.batch import write_predictions
-    from lesionboard.data.readers import is_label_sheet
-    from lesionboard.study.overwriting import keep_apart
-    from lesionboard.study.remembered import for_models
+    from lesionboard.data.readers.data_sets import is_label_sheet
+    from lesionboard.inference.batch import write_predictions
+    from lesionboard.lifecycle.overwriting import keep_apart
+    from lesionboard.lifecycle.remembered import for_models
 
     loaded, out = load(model), Path(out)
     options = for_models(_reading(model, source, reading), loaded.manifest)
@@ -225,7 +226,7 @@ def explain_cases(
 ) -> None:
     """Write an overlay for each case, and explanations.csv, into the folder `out`."""
     from lesionboard.explain.batch import files_to_write, write_explanations
-    from lesionboard.study.overwriting import keep_apart
+    from lesionboard.lifecycle.overwriting import keep_apart
 
     if Path(out).exists() and Path(source).exists() and Path(out).samefile(source):
         raise ParamsError(f"{out} is an input too: choose another name for the output")
@@ -239,8 +240,8 @@ def explain_cases(
 
 def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions]) -> Evaluation:
     """Scores with intervals. The model's own training patients are left out of the headline."""
-    from lesionboard.data.public import resolve_data
-    from lesionboard.study import scoring
+    from lesionboard.data.readers.public import resolve_data
+    from lesionboard.lifecycle import scoring
 
     with progress("Predicting") as update:
         return scoring.evaluate(
@@ -255,8 +256,8 @@ def ensemble_predictions(
 
     `settings` are params.yaml's `ensemble` and `trust` keys."""
     from lesionboard.ensemble.settings import Ensembling, Trust
-    from lesionboard.study.outside import PAPER_COMBINERS, combine
-    from lesionboard.study.overwriting import keep_apart
+    from lesionboard.lifecycle.outside import PAPER_COMBINERS, combine
+    from lesionboard.lifecycle.overwriting import keep_apart
     from lesionboard.study.params import assign
 
     written = (
@@ -277,7 +278,7 @@ def ensemble_predictions(
 
 
 def _with_registry(study: Place, action: Callable[[Any, str], Any]) -> Any:
-    from lesionboard.study.models import open_registry
+    from lesionboard.lifecycle.models import open_registry
     from lesionboard.tracking.store import clear_errors
 
     with clear_errors():
@@ -298,7 +299,7 @@ def promote(
     **reading: Unpack[ReadingOptions],
 ) -> Promotion:
     """Make the challenger the champion, if it is no worse. `force` is a reason to do so regardless."""
-    from lesionboard.study import promotion
+    from lesionboard.lifecycle import promotion
 
     options = (
         None if version is None else str(version),
@@ -322,7 +323,7 @@ def recalibrate(
     **reading: Unpack[ReadingOptions],
 ) -> str:
     """Refit calibration and threshold on a labelled sample, and give the new version."""
-    from lesionboard.study import recalibration
+    from lesionboard.lifecycle import recalibration
 
     options = Path(data), _reading(study, data, reading), sensitivity
     return _with_registry(
@@ -332,7 +333,7 @@ def recalibrate(
 
 def export(study: Place, out: Place, *, version: str | int | None = None) -> None:
     """Write a bundle, with its model card, that runs with no MLflow."""
-    from lesionboard.study.card import scoring_caveat
+    from lesionboard.lifecycle.model_card import scoring_caveat
 
     if Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
         raise ParamsError(f"{out} exists and is not empty: choose a new folder")

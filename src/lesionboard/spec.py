@@ -4,14 +4,15 @@ import hashlib
 import json
 import pkgutil
 from collections.abc import Mapping
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
 from lesionboard.errors import ParamsError, suggestion
 
 T = TypeVar("T")
+Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
 
 class Spec(BaseModel):
@@ -33,9 +34,9 @@ def look_up(name: str, registry: Mapping[str, T], what: str) -> T:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
-        raise ValueError(
-            f"cannot import the {what} {name!r} ({error}): install its package"
-        ) from error
+        ours = (getattr(error, "name", None) or "").startswith("lesionboard")
+        remedy = "make it import from lesionboard.extend" if ours else "install its package"
+        raise ValueError(f"cannot import the {what} {name!r} ({error}): {remedy}") from error
 
 
 def field_names(annotation: Any) -> set[str]:

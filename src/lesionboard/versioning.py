@@ -10,7 +10,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 OUTSIDE_CLASS = re.compile(r"\b([A-Za-z_][\w.]*):[A-Za-z_]")
-TRAINING = ("data", "portable", "networks", "features", "explain", "members")
+# All that a trained member depends on. Its cases are known by their content, however they were read.
+TRAINING = (
+    *("data/case.py", "data/film.py", "data/groups.py", "data/views.py", "features"),
+    *("inference/architecture.py", "inference/engine.py", "inference/sources", "inference/steps"),
+    *("learners", "members", "runtime.py"),
+)
 # The libraries whose version can change what a package computes. Not all need be installed.
 LIBRARIES = {
     "data": (
@@ -19,10 +24,18 @@ LIBRARIES = {
         *("pylibjpeg-libjpeg", "pylibjpeg-rle", "simpleitk", "imagecodecs"),
         "openpyxl",
     ),
-    "networks": ("torch", "torchvision", "timm", "albumentations", "albucore", "onnx", "openvino"),
-    "features": ("scikit-learn", "pywavelets"),
-    "members": ("lightgbm",),
-    "ensemble": ("optuna",),
+    "learners": (
+        "torch",
+        "torchvision",
+        "timm",
+        "albumentations",
+        "albucore",
+        "onnx",
+        "scikit-learn",
+    ),
+    "inference": ("openvino",),
+    "features": ("pywavelets",),
+    "ensemble": ("lightgbm", "optuna"),
 }
 
 
@@ -39,15 +52,16 @@ def library_version(name: str) -> str | None:
 
 
 def code_hash(*packages: str) -> str:
-    """Stands for these packages, or all, with their libraries, wherever they are installed."""
-    names = [name for package in packages or LIBRARIES for name in LIBRARIES.get(package, ())]
+    """Stands for these packages and modules, or all, with their libraries, wherever they are installed."""
+    tops = dict.fromkeys(package.partition("/")[0] for package in packages or LIBRARIES)
+    names = [name for top in tops for name in LIBRARIES.get(top, ())]
     text = repr([_source_hash(*packages), *map(library_version, names)])
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _source_hash(*packages: str) -> str:
     folders = [Path(__file__).parent / package for package in packages or (".",)]
-    paths = [path for folder in folders for path in sorted(folder.rglob("*"))]
+    paths = [path for folder in folders for path in [folder, *sorted(folder.rglob("*"))]]
     return _digest(path for path in paths if path.suffix in (".py", ".html"))
 
 

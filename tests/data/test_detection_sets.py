@@ -7,8 +7,9 @@ import pytest
 from builders import picture, save
 
 from lesionboard.data.case import Box
-from lesionboard.data.listing import Reading, raise_fatal
-from lesionboard.data.readers import read_data
+from lesionboard.data.listing import raise_fatal
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
 from lesionboard.errors import DataError
 from lesionboard.study.sync import copy_of
 

@@ -7,9 +7,11 @@ import safetensors.numpy
 from builders import SHARED, cases_of, lesion_set, needs_shared, picture
 from copies import EDITS, case_of, cropped, recompressed, resized, tilted
 
-from lesionboard.bundle.seen import Seen, seen_hashes, was_seen
-from lesionboard.data.duplicates import components, picture_groups, signature
+from lesionboard.data.copies.duplicates import picture_groups
+from lesionboard.data.copies.signatures import signature
+from lesionboard.data.groups import components
 from lesionboard.data.phantoms import LOOKS, simulate
+from lesionboard.inference.seen import Seen, seen_hashes, was_seen
 
 
 def tissue(seed, shape=(144, 192)):

@@ -7,10 +7,11 @@ from builders import SHARED, cases_of, dicom, needs_shared, picture, save, write
 from lesionboard.data.audit import audit
 from lesionboard.data.decode import read_entry
 from lesionboard.data.ingest import ingest
-from lesionboard.data.listing import Reading, raise_fatal
-from lesionboard.data.patient_columns import find_patient_column, is_patient_header
+from lesionboard.data.listing import raise_fatal
 from lesionboard.data.people import check_ids
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.readers.patient_columns import find_patient_column, is_patient_header
+from lesionboard.data.reading import Reading
 from lesionboard.data.splits import LEFT_OUT, TEST, Ledger, Splitting, leaking, split_cases
 from lesionboard.data.tissue import TissueTask, patch_entries
 from lesionboard.ensemble.predictions import read_predictions

@@ -9,10 +9,11 @@ import openpyxl
 import pytest
 from builders import SHARED, cases_of, dicom, disc, needs_shared, picture, save
 
-from lesionboard.data import public
 from lesionboard.data.ingest import ScanCache, ingest
-from lesionboard.data.listing import Reading, raise_fatal
-from lesionboard.data.readers import read_data
+from lesionboard.data.listing import raise_fatal
+from lesionboard.data.readers import public
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
 from lesionboard.data.table import read_table, write_table
 from lesionboard.errors import DataError
 

@@ -5,8 +5,9 @@ from builders import cases_of, disc, encode, picture, save
 from PIL import Image
 
 from lesionboard.data.case import Box
-from lesionboard.data.listing import Reading, raise_fatal
-from lesionboard.data.readers import read_data
+from lesionboard.data.listing import raise_fatal
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.reading import Reading
 from lesionboard.errors import DataError
 
 

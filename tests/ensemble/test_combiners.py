@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from lesionboard.ensemble.combiners import COMBINERS, create_combiner
-from lesionboard.portable.step import Step
+from lesionboard.inference.steps.step import Step
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -9,7 +9,7 @@ from lesionboard.ensemble.thresholds import (
     threshold_for,
 )
 from lesionboard.evaluation.cohort import Cohort
-from lesionboard.portable.decision import decide
+from lesionboard.inference.decision import decide
 
 
 def test_the_rule_on_paper():

@@ -4,22 +4,23 @@ import torch
 from builders import TINY, disc
 from pytorch_grad_cam import GradCAM
 
+from lesionboard.blobs import Blobs
 from lesionboard.data.case import Box, Scan
 from lesionboard.data.views import View
 from lesionboard.explain.attention import attention
 from lesionboard.explain.consistency import consistency
-from lesionboard.features.predictor import Replica
-from lesionboard.features.source import Inputs, NetworkSource
 from lesionboard.features.zones import ZonePooling
-from lesionboard.networks.backbone import Backbone
-from lesionboard.networks.engine import Engine
-from lesionboard.networks.export import export_parts
-from lesionboard.networks.recipe import Recipe
-from lesionboard.networks.spec import Architecture
-from lesionboard.networks.training import Examples, train
-from lesionboard.portable.blobs import Blobs
-from lesionboard.portable.ridge import CalibratedRidge
-from lesionboard.portable.step import chain, step
+from lesionboard.inference.architecture import Architecture
+from lesionboard.inference.engine import Engine
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.network import NetworkSource
+from lesionboard.inference.sources.predictor import Replica
+from lesionboard.inference.steps.step import chain, step
+from lesionboard.learners.networks.backbone import Backbone
+from lesionboard.learners.networks.export import export_parts
+from lesionboard.learners.networks.recipe import Recipe
+from lesionboard.learners.networks.training import Examples, train
+from lesionboard.learners.ridge import CalibratedRidge
 
 SIZE = 128
 VIEW = View(kind="lesion", margin=1, size=SIZE)
@@ -119,7 +120,8 @@ def test_pooled_zones_light_a_planted_cue(tmp_path):
         view=VIEW,
         architecture=Architecture(name=TINY, size=SIZE),
         parts=tuple(export_parts(new_network(TINY, 0)[0], [2], blobs)),
-        pooling=ZonePooling(region="none", orientations=2),
+        orientations=2,
+        pooling=ZonePooling(region="none"),
     )
     labels = np.arange(64) % 2
     scans = [scan_with_cue(i, bool(cue))[0] for i, cue in enumerate(labels)]

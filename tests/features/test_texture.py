@@ -18,7 +18,8 @@ from lesionboard.features.texture import (
     texture_features,
     texture_names,
 )
-from lesionboard.features.texture.microstructure import fit_codebook, microstructure_features
+from lesionboard.features.texture.microstructure import microstructure_features
+from lesionboard.learners.codebook import fit_codebook
 
 NOISE = np.random.default_rng(0).integers(0, 256, (56, 56), np.uint8)
 FLAT = np.full((56, 56), 77, np.uint8)

@@ -10,20 +10,21 @@ from members.leaky import Leaky
 
 from lesionboard.explain.attention import attention
 from lesionboard.explain.drivers import driving_features
-from lesionboard.features.source import Inputs
+from lesionboard.inference.engine import Engine
+from lesionboard.inference.sources.base import Inputs
 from lesionboard.members.base import Fitted
-from lesionboard.members.executor import run_tasks
 from lesionboard.members.features import engine_for
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import KINDS, create_member
 from lesionboard.members.network import prepare_network
-from lesionboard.members.processes import processes
-from lesionboard.members.running import run_task
 from lesionboard.members.shape import Shape
-from lesionboard.members.tasks import Workspace, with_needs
 from lesionboard.members.trained import Schedule
-from lesionboard.networks.engine import Engine
+from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import quietly
+from lesionboard.tasks.executor import run_tasks
+from lesionboard.tasks.processes import processes
+from lesionboard.tasks.running import run_task
+from lesionboard.tasks.task import with_needs
 
 NETWORK = {"backbone": TINY, "view": {"size": 32}}
 PATCHES = {"kind": "sliding", "window": 12, "size": 32, "max_patches": 2}
@@ -70,10 +71,13 @@ def labelled(folder, labels):
     return cases_of(write_rows(sheet, [row | {"label": n, "biopsy": n} for row, n in rows]))
 
 
+MEMBERS = {name: member.linked(EVERY_MEMBER) for name, member in (EVERY_MEMBER | LEAKY).items()}
+
+
 def tasks_of(job, folds):
     return [
         task
-        for member in job.members.values()
+        for member in MEMBERS.values()
         for bags in Schedule.of(member, job, False).by_fold[:folds]
         for task in bags
     ]
@@ -95,8 +99,6 @@ def jobs(tmp_path_factory, weights_dir):
             ("shuffled", work, np.random.default_rng(0).permutation(LABELS[::2])[PATIENTS]),
         ]
     ]
-    for job in made:
-        job.members = EVERY_MEMBER | LEAKY
     with processes(work, 2) as executor:
         run_tasks(tasks_of(true, 2) + tasks_of(shuffled, 2), executor, quietly)
         # Exporting a network is slow, and is given no case.
@@ -109,12 +111,12 @@ def jobs(tmp_path_factory, weights_dir):
 
 
 def first_fold(job, name):
-    tasks = Schedule.of(job.members[name], job, refit=False).by_fold[0]
+    tasks = Schedule.of(MEMBERS[name], job, refit=False).by_fold[0]
     return [Fitted.read(task.folder) for task in tasks]
 
 
 def collect(job, name):
-    return Schedule.of(job.members[name], job, refit=False).collect(name, job)
+    return Schedule.of(MEMBERS[name], job, refit=False).collect(name, job)
 
 
 def test_every_kind_is_under_contract():
@@ -124,7 +126,7 @@ def test_every_kind_is_under_contract():
 @pytest.mark.parametrize("name", SETTINGS)
 def test_it_learns_and_explains(jobs, name):
     job = jobs[0]
-    assert (collect(job, name)[1].argmax(axis=1) == LABELS).mean() > 0.62
+    assert (collect(job, name).probabilities(job.work.blobs).argmax(axis=1) == LABELS).mean() > 0.62
     replicas = [bag.replica for bag in first_fold(job, name)]
     inputs = Inputs(job.work.scans.load(job.cases[0]), Engine(job.work.blobs))
     found, named = attention(inputs, replicas, 0), driving_features(inputs, replicas[0], 0)
@@ -155,7 +157,16 @@ def test_a_folds_labels_never_change_its_own_probabilities(jobs, name):
 def test_shuffled_labels_score_at_chance(jobs, name):
     job = jobs[2]
     # Three standard errors, with 48 patients.
-    assert abs((collect(job, name)[1].argmax(axis=1) == job.all_cases.labels).mean() - 0.5) < 0.22
+    assert (
+        abs(
+            (
+                collect(job, name).probabilities(job.work.blobs).argmax(axis=1)
+                == job.all_cases.labels
+            ).mean()
+            - 0.5
+        )
+        < 0.22
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,7 +213,7 @@ def examples_of(jobs, monkeypatch, tmp_path):
                 run_task(task.function, job.work, task.folder, task.arguments)
         return stopped.value.args[0]
 
-    monkeypatch.setattr("lesionboard.networks.training.train", stop)
+    monkeypatch.setattr("lesionboard.learners.networks.training.train", stop)
     return capture
 
 
@@ -227,7 +238,7 @@ def test_a_frozen_trunk_sees_the_mask_channel_as_serving_does(jobs, monkeypatch)
         masks.append(pixels[:, 2])
         return pixels
 
-    monkeypatch.setattr("lesionboard.members.features.has_card", lambda: False)
+    monkeypatch.setattr("lesionboard.members.features.has_gpu", lambda: False)
     monkeypatch.setattr(Engine, "run", run)
     view = {"size": 32, "mask_channel": True}
     member = create_member(SETTINGS["partial"] | {"view": view, "augment": STILL})
@@ -242,7 +253,7 @@ def test_folds_bags_and_heads_share_one_pass_of_a_frozen_backbone(jobs):
     goals = [
         task
         for name in ("frozen", "bagged")
-        for task in Schedule.of(job.members[name], job, True).tasks
+        for task in Schedule.of(MEMBERS[name], job, True).tasks
     ]
     assert [task.function.__name__ for task in with_needs(goals, skip_done=False)].count(
         "_extract"
@@ -256,7 +267,7 @@ def test_folds_bags_and_heads_share_one_pass_of_a_frozen_backbone(jobs):
             return super().run(*arguments)
 
     inputs = Inputs(job.work.scans.load(job.cases[0]), Counting(job.work.blobs))
-    predictors = [collect(job, name)[0].predictor for name in ("frozen", "bagged")]
+    predictors = [collect(job, name).predictor for name in ("frozen", "bagged")]
     for predictor in predictors:
         predictor.predict(inputs)
     assert inputs.engine.runs == len(predictors[0].replicas[0].sources[0].parts)

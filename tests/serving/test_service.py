@@ -30,8 +30,8 @@ from mutations import fuzz_samples, mutated
 from PIL import Image
 
 import lesionboard
+from lesionboard.lifecycle.models import open_registry
 from lesionboard.serving.gate import GRACE_SECONDS, MAX_BODY, MAX_IN_FLIGHT
-from lesionboard.study.models import open_registry
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ import pytest
 
 import lesionboard
 from lesionboard.errors import ModelError
-from lesionboard.study.models import open_registry
+from lesionboard.lifecycle.models import open_registry
+from lesionboard.lifecycle.register import register
 from lesionboard.study.outputs import Study
-from lesionboard.study.register import register
 
 
 def aliases(study):

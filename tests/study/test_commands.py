@@ -9,10 +9,10 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import lesionboard
-from lesionboard.bundle.build import safe_precision
 from lesionboard.data.decode import open_stack, read_scan
 from lesionboard.errors import DataError, ModelError
-from lesionboard.networks.engine import Engine
+from lesionboard.inference.engine import Engine
+from lesionboard.lifecycle.building import safe_precision
 
 
 def test_predict_keeps_order_averages_lesions_and_loses_no_row(bundle, source, tmp_path):

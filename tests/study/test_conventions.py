@@ -9,8 +9,8 @@ from builders import cli, files_of, lesion_set, read_rows, write_rows
 import lesionboard
 from lesionboard.data.reading import Reading
 from lesionboard.errors import DataError, ParamsError
+from lesionboard.lifecycle.remembered import recall
 from lesionboard.study.params import Data
-from lesionboard.study.remembered import recall
 
 
 def rewritten(sheet, image="Scan", label="Diagnosis", labels=("B", "M")):

@@ -14,7 +14,7 @@ import pytest
 from builders import cli, command, descendants, files_of, runs_of, started, wait_until
 
 import lesionboard
-from lesionboard.study.models import open_registry
+from lesionboard.lifecycle.models import open_registry
 from lesionboard.tracking.runs import RunLog
 
 # Each stage, and the latest moment after its start that is drawn. That reaches into DVC's own

@@ -8,8 +8,8 @@ import pytest
 from builders import cases_of, lesion_set
 
 from lesionboard import versioning
+from lesionboard.learners.networks import provenance
 from lesionboard.members.trained import Schedule
-from lesionboard.networks import provenance
 from lesionboard.stages import code
 from lesionboard.study.outputs import Cases, Placed, Study
 

@@ -5,7 +5,7 @@ from builders import files_of
 
 import lesionboard
 from lesionboard.errors import ParamsError
-from lesionboard.study.out_folder import RECORD, check_out_folder, filling
+from lesionboard.lifecycle.out_folder import RECORD, check_out_folder, filling
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,11 @@ from builders import ROOT, cases_of, lesion_set
 
 from lesionboard.data.profile import Profile
 from lesionboard.errors import ParamsError
+from lesionboard.planning.plan import adapt, usable_region
+from lesionboard.planning.scaling import LIGHT_NETWORKS
 from lesionboard.presets import preset_names
-from lesionboard.study.create import (
-    SIMULATED_PATIENTS,
-    TEMPLATES,
-    pipeline_text,
-    study_document,
-)
-from lesionboard.study.params import assign, read_params, validate, write_document
-from lesionboard.study.plan import adapt, usable_region
-from lesionboard.study.scaling import LIGHT_NETWORKS, scaled
+from lesionboard.study.create import SIMULATED_PATIENTS, TEMPLATES, pipeline_text, study_document
+from lesionboard.study.params import assign, read_params, scaled, validate, write_document
 
 
 def params(preset="default", *settings):

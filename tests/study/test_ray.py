@@ -11,7 +11,7 @@ import pytest
 from builders import cli, descendants, read_rows, runs_of, started, wait_until, watched
 
 import lesionboard
-from lesionboard.members.cluster import private_ray
+from lesionboard.tasks.cluster import private_ray
 
 pytest.importorskip("ray")
 
@@ -20,8 +20,8 @@ TWO_NODES = """
 import signal
 from ray.cluster_utils import Cluster
 cluster = Cluster()
-for cards in (0, 1):
-    cluster.add_node(num_cpus=1, num_gpus=cards, object_store_memory=2**27, include_dashboard=False)
+for gpus in (0, 1):
+    cluster.add_node(num_cpus=1, num_gpus=gpus, object_store_memory=2**27, include_dashboard=False)
 print(cluster.address, flush=True)
 signal.pause()
 """

@@ -3,16 +3,22 @@
 import json
 import subprocess
 
+import mlflow
+import pandas
 import pytest
-from builders import ROOT, cli, command, read_rows
+from builders import ROOT, TINY, cli, command, read_rows
 
 import lesionboard
+from lesionboard.study.outputs import Study
 
-RELEASES = {"bundle format 1": "8150d81", "bundle format 2": "1fe414f"}
+RELEASES = [
+    pytest.param("8150d81", id="bundle format 1", marks=pytest.mark.slow),
+    pytest.param("1fe414f", id="bundle format 2"),
+]
+ZONES = {"kind": "zones", "backbone": TINY, "view": {"size": 32}, "flips": True}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
+@pytest.mark.parametrize("commit", RELEASES)
 def test_a_released_study_predicts_the_same_and_runs_again(
     commit, study_settings, source, tmp_path
 ):
@@ -21,6 +27,9 @@ def test_a_released_study_predicts_the_same_and_runs_again(
         pytest.skip("this clone lacks the release's commit")
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
     old, release = tmp_path / "old", {"PYTHONPATH": str(tmp_path / "src")}
+    if commit != "8150d81":
+        members = study_settings["members"] | {"zones": ZONES}
+        study_settings = study_settings | {"members": members, "ensemble.min_size": 4}
     options = [f"--set={k}={json.dumps(v, default=str)}" for k, v in study_settings.items()]
     cli("init", old, "--data", source, *options, **release)
     cli("run", old, **release)
@@ -32,10 +41,17 @@ def test_a_released_study_predicts_the_same_and_runs_again(
     for model in (old, tmp_path / "bundle"):
         lesionboard.predict(model, source, tmp_path / "now.csv")
         now = [float(row["p_benign"]) for row in read_rows(tmp_path / "now.csv")]
-        assert now == pytest.approx(then, abs=1e-3)
+        assert now == pytest.approx(then, abs=1e-5)
         threshold = lesionboard.load(model).manifest.decision.threshold
         for row in read_rows(tmp_path / "now.csv"):
             assert (row["prediction"] == "malignant") == (float(row["p_malignant"]) >= threshold)
+    first = read_rows(source / "labels.csv")[0]
+    files = pandas.DataFrame(
+        [{key: (source / first[key]).read_bytes() for key in ("image", "mask")}]
+    )
+    stored = mlflow.pyfunc.load_model(lesionboard.models(old)[0].source)
+    assert stored.predict(files).p_benign[0] == pytest.approx(then[0], abs=1e-5)
+    assert Study(old).plan.members.keys() == Study(old).trained.members.keys()
     assert lesionboard.evaluate(old, source).cases == 24  # it still knows its training pictures
     assert lesionboard.recalibrate(old, source.parent / "elsewhere") == "2"
     assert "against version 1 on 12" in lesionboard.promote(old, force="a drill").evidence

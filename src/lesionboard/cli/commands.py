@@ -88,7 +88,7 @@ def _reading(
 def _region(
     mask: Path | None, box: str | None, frame: int | None, phase: str | None
 ) -> dict[str, Any]:
-    from lesionboard.data.boxes import parse_box
+    from lesionboard.data.readers.boxes import parse_box
 
     return {"mask": mask, "box": parse_box((box or "").split(",")), "frame": frame, "phase": phase}
 

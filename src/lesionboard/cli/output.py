@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from lesionboard.data.audit import Audit
     from lesionboard.ensemble.records import Findings
     from lesionboard.evaluation.summary import Scores
-    from lesionboard.portable.decision import OperatingPoint
-    from lesionboard.study.scoring import Evaluation
+    from lesionboard.inference.decision import OperatingPoint
+    from lesionboard.lifecycle.scoring import Evaluation
     from lesionboard.tracking.registry import Version
 
 SHOWN = (

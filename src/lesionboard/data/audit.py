@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lesionboard.data.case import Case
-from lesionboard.data.duplicates import members_of
+from lesionboard.data.groups import members_of
 from lesionboard.data.listing import Problem
 from lesionboard.data.people import crowded_ids
 from lesionboard.data.shortcuts import find_shortcuts

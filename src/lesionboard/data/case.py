@@ -61,7 +61,7 @@ class Entry:
     columns: dict[str, str] = field(default_factory=dict)
 
     @property
-    def finding(self) -> tuple[str, str] | None:
+    def lesion_key(self) -> tuple[str, str] | None:
         """Shared by the views or slices of one lesion. Two patients may each have a lesion 1."""
         return ((self.patient or "").casefold(), self.lesion) if self.lesion else None
 

@@ -13,8 +13,8 @@ from lesionboard.data.case import Box, Entry, Scan
 from lesionboard.data.formats.base import Stack
 from lesionboard.data.formats.opening import FileSource, open_file
 from lesionboard.data.formats.raster import grey_if_possible
-from lesionboard.data.regions.findings import Finding, check_box, find_lesions, within_box
 from lesionboard.data.regions.labels import Planes
+from lesionboard.data.regions.lesions import Lesion, check_box, find_lesions, within_box
 from lesionboard.data.regions.masks import read_masks
 from lesionboard.errors import DataError
 
@@ -106,7 +106,7 @@ def read_scan(
                 raise DataError("its frames differ in size: export them apart")
             return _plain(pixels[crop.slices])
 
-    def scan_of(index: int, own_box: Box | None, lesion: Finding | None) -> Scan:
+    def scan_of(index: int, own_box: Box | None, lesion: Lesion | None) -> Scan:
         own = spacing or stack.spacing_at(own_box and own_box.shift(crop.x, crop.y))
         aspect = own[0] / own[1] if own else stack.aspect
         mask = lesion.mask(shape) if lesion else None

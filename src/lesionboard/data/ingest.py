@@ -14,9 +14,9 @@ import numpy as np
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from lesionboard.data.case import Box, Case, Entry, Scan
+from lesionboard.data.copies.signatures import signature
 from lesionboard.data.decode import read_entry
 from lesionboard.data.detached import with_data_files
-from lesionboard.data.duplicates import signature
 from lesionboard.data.listing import Problem, unusable
 from lesionboard.data.people import settle_people
 from lesionboard.errors import DataError

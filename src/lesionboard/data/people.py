@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from lesionboard.data.case import Case
-from lesionboard.data.duplicates import components, members_of, sharing
+from lesionboard.data.groups import components, members_of, sharing
 from lesionboard.data.table import column_key
 from lesionboard.errors import DataError
 

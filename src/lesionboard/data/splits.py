@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from lesionboard.data.case import Case
-from lesionboard.data.duplicates import components, members_of, sharing
+from lesionboard.data.groups import components, members_of, sharing
 from lesionboard.data.table import from_text, read_table, write_table
 from lesionboard.errors import DataError
 from lesionboard.spec import Spec, fingerprint

@@ -62,6 +62,21 @@ class View(Spec):
             changes["remove_labels"] = False
         return self.model_copy(update=changes)
 
+    def describe(self) -> str:
+        window = f"{self.window_mm:g} mm" if self.window_mm else f"{self.window}-pixel"
+        what = {
+            "whole": "the whole image",
+            "lesion": f"the lesion's {'square' if self.square else 'box'} times {self.margin:g}",
+            "patch": f"a {window} patch",
+            "sliding": f"up to {self.max_patches} sliding {window} patches",
+        }[self.kind]
+        if self.kind == "lesion" and self.min_share:
+            what += f", or {self.min_share:.0%} of the image if more,"
+        if self.remove_labels:
+            what += " without its labels"
+        channel = " with the mask as a channel" if self.mask_channel else ""
+        return f"{what} at {self.size} pixels{channel}"
+
     def windows(self, scan: Scan) -> list[Box]:
         """Where each input lies in the scan: the transform back to the image."""
         require_region(scan, self.needs)

@@ -1,17 +1,32 @@
 """Calibration of a combiner's probabilities."""
 
 import numpy as np
-from scipy.optimize import minimize
 
-from lesionboard.portable.operations import log
-from lesionboard.portable.step import Step, chain, step
+from lesionboard.inference.steps.operations import log
+from lesionboard.inference.steps.step import Step, chain, step
+from lesionboard.spec import Spec
 
 # How strongly a few cases are kept from moving temperature and offsets.
 PRIOR = 1.0
 
 
-def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> Step:
-    """A temperature and an offset for each class. The offsets undo class weighting."""
+class Calibration(Spec):
+    """A temperature, and an offset for each class. The offsets undo class weighting."""
+
+    inverse_temperature: float
+    offsets: tuple[float, ...]
+
+    def to_step(self) -> Step:
+        weight = self.inverse_temperature * np.eye(len(self.offsets))
+        return chain(step("log"), step("linear", weight=weight, bias=self.offsets), step("softmax"))
+
+    def __call__(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.to_step()(probabilities)
+
+
+def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> Calibration:
+    from scipy.optimize import minimize  # slow to import, and every stage reads a calibration
+
     cases, classes = probabilities.shape
     logs, truth = np.ascontiguousarray(log(probabilities).T), np.eye(classes)[:, labels]
     logs -= logs.max(axis=0)
@@ -31,5 +46,4 @@ def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> Step:
 
     bounds = [(-20, 20)] * classes + [(0.01, 50)]
     found = minimize(objective, neutral, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-    linear = step("linear", weight=found[-1] / unit * np.eye(classes), bias=found[:-1])
-    return chain(step("log"), linear, step("softmax"))
+    return Calibration(inverse_temperature=found[-1] / unit, offsets=found[:-1].tolist())

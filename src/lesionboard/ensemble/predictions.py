@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lesionboard.data.listing import SPLITS
-from lesionboard.data.patient_columns import find_patient_column
+from lesionboard.data.readers.patient_columns import find_patient_column
 from lesionboard.data.table import column_key, from_text, number, read_table, tidy, write_table
 from lesionboard.ensemble.pool import Pool
 from lesionboard.errors import DataError, LimitError

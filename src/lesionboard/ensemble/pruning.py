@@ -12,7 +12,7 @@ from lesionboard.ensemble.combiners.base import Combiner, accuracies
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
-from lesionboard.portable.operations import log
+from lesionboard.inference.steps.operations import log
 
 GREEDY_STEPS = 25
 

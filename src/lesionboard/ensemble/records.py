@@ -9,7 +9,7 @@ from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.held_out import HeldOutScores
 from lesionboard.evaluation.significance import Comparison, compare
 from lesionboard.evaluation.summary import Scores, score
-from lesionboard.portable.decision import OperatingPoint
+from lesionboard.inference.decision import OperatingPoint
 from lesionboard.spec import Spec
 
 BEST_MEMBER = "best-member"  # the candidate of one member

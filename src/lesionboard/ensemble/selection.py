@@ -6,16 +6,15 @@ from itertools import combinations
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lesionboard.ensemble.calibration import fit_calibration
+from lesionboard.ensemble.calibration import Calibration, fit_calibration
 from lesionboard.ensemble.combiners import COMBINERS
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.pruning import Candidate, fit_candidates
 from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import DataError, ParamsError
-from lesionboard.portable.folds import deal_folds
-from lesionboard.portable.operations import log
-from lesionboard.portable.step import Step
+from lesionboard.inference.steps.operations import log
+from lesionboard.learners.folds import deal_folds
 from lesionboard.runtime import Progress, in_threads, quietly
 
 BLOCKS = 5
@@ -23,7 +22,7 @@ BLOCKS = 5
 
 @dataclass
 class Standing:
-    calibration: Step
+    calibration: Calibration
     loss: float  # log loss after calibration
     error: float  # standard error, over patients, of its gap to the best candidate
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lesionboard.evaluation.cohort import Cohort
-from lesionboard.portable.decision import OperatingPoint
+from lesionboard.inference.decision import OperatingPoint
 
 EVEN_ODDS = 0.5
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from lesionboard.portable.operations import FLOOR, softmax
+from lesionboard.inference.steps.operations import FLOOR, softmax
 
 # Imagined cases for each member, which pull the weights toward equal.
 SHRINKAGE = 2.0

@@ -5,7 +5,7 @@ from scipy.special import expit, logit, stdtrit
 
 from lesionboard.evaluation.estimate import FEWEST_PATIENTS, TOO_FEW_PATIENTS, Estimate
 from lesionboard.evaluation.intervals import effective_patients
-from lesionboard.portable.operations import FLOOR
+from lesionboard.inference.steps.operations import FLOOR
 
 MAX_STEPS = 100
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lesionboard.data.case import Case
 from lesionboard.evaluation.intervals import effective_patients
-from lesionboard.portable.decision import decide
+from lesionboard.inference.decision import decide
 
 
 @dataclass

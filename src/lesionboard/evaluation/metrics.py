@@ -3,7 +3,7 @@
 import numpy as np
 
 from lesionboard.evaluation.intervals import RESAMPLES, patient_weights
-from lesionboard.portable.operations import log
+from lesionboard.inference.steps.operations import log
 
 CALIBRATION_BINS = 10
 RATES = ("precision", "npv", "sensitivity", "specificity", "f1")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lesionboard.evaluation.summary import Scores
-    from lesionboard.portable.decision import OperatingPoint
+    from lesionboard.inference.decision import OperatingPoint
 
 TITLES = {
     "oof": "out of fold",

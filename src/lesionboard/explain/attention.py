@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from lesionboard.data.case import Box
-from lesionboard.features.predictor import Replica
-from lesionboard.features.source import Inputs, NetworkSource
-from lesionboard.portable.gradient import class_gradient, has_gradient
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.network import NetworkSource
+from lesionboard.inference.sources.predictor import Replica
+from lesionboard.inference.steps.gradient import class_gradient, has_gradient
 
 if TYPE_CHECKING:
     from lesionboard.explain.tail import Tail
@@ -58,7 +59,7 @@ def _networks(inputs: Inputs, replica: Replica) -> Iterator[tuple[NetworkSource,
     start = 0
     for source in replica.sources:
         width = inputs.features(source).shape[1]
-        if source.kind == "network":
+        if isinstance(source, NetworkSource):
             yield source, slice(start, start + width)
         start += width
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from lesionboard.bundle.batch import read
-from lesionboard.bundle.model import Model
 from lesionboard.data.case import Entry
 from lesionboard.data.listing import raise_fatal, unusable
 from lesionboard.data.table import write_table
 from lesionboard.errors import DataError
 from lesionboard.explain.ensemble import MapChoice, explain_scan
 from lesionboard.explain.overlay import overlay
+from lesionboard.inference.batch import read
+from lesionboard.inference.model import Model
 from lesionboard.runtime import Progress
 
 TABLE = "explanations.csv"

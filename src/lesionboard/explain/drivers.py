@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lesionboard.features.predictor import Replica
-from lesionboard.features.source import Inputs
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.predictor import Replica
 
 SHOWN = 5
 
@@ -13,8 +13,7 @@ def driving_features(inputs: Inputs, replica: Replica, target: int) -> dict[str,
     names: dict[int, str] = {}
     start = 0
     for source in replica.sources:
-        if source.kind != "network":
-            names.update(enumerate(source.names(), start))
+        names.update(enumerate(source.names(), start))
         start += inputs.features(source).shape[1]
     if not names:
         return {}

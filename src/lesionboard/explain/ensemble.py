@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from lesionboard.bundle.model import Model, Prediction
 from lesionboard.data.case import Scan
 from lesionboard.explain.attention import attention, normalised
 from lesionboard.explain.consistency import consistency
 from lesionboard.explain.drivers import driving_features
 from lesionboard.explain.tissue_map import tumour_map
+from lesionboard.inference.model import Model, Prediction
 
 MapChoice = Literal["highest_mass", "weighted"]
 

@@ -7,9 +7,9 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from lesionboard.networks.backbone import Backbone
-from lesionboard.networks.spec import Architecture, Part
-from lesionboard.portable.blobs import Blobs
+from lesionboard.blobs import Blobs
+from lesionboard.inference.architecture import Architecture, Part
+from lesionboard.learners.networks.backbone import Backbone
 
 
 class Tail:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lesionboard.bundle.model import Model
 from lesionboard.data.case import Box, Scan
 from lesionboard.data.tissue import TUMOUR
 from lesionboard.data.views import sliding_windows
+from lesionboard.inference.model import Model
 from lesionboard.runtime import in_threads
 
 MAX_WINDOWS = 4000

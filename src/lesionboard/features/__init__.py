@@ -1,1 +1,1 @@
-"""What a member sees of a case: embeddings, texture, shape, and their selection."""
+"""Texture, shape and zone features: arrays in, arrays out."""

@@ -51,7 +51,6 @@ def band_zones(size: int) -> np.ndarray:
 
 class ZonePooling(Spec):
     region: Region  # what the zones are drawn from
-    orientations: Orientations = 1
     channels_last: bool = False
 
     def grid(self, output: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The kinds of model in an ensemble, and the tasks that train them."""
+"""The kinds of model in an ensemble, each of which says which tasks train it."""

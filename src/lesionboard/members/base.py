@@ -1,6 +1,7 @@
 """What a member kind provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -8,14 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from lesionboard.data.case import Region
-from lesionboard.data.duplicates import members_of
+from lesionboard.data.groups import members_of
 from lesionboard.data.profile import Profile
 from lesionboard.data.views import View
-from lesionboard.features.predictor import Replica
+from lesionboard.inference.sources.predictor import Replica
 from lesionboard.members.features import Features
 from lesionboard.members.job import Fold, Job
-from lesionboard.members.tasks import Task
 from lesionboard.spec import Spec
+from lesionboard.tasks.task import Task
 
 
 class Fitted(Spec):
@@ -54,6 +55,21 @@ class Member(Spec, ABC):
     def uses(self) -> tuple[str, ...]:
         """The names of the members that it builds on."""
         return ()
+
+    def linked(self, members: Mapping[str, "Member"]) -> Self:
+        """With the members that it `uses`, ready to be trained."""
+        return self
+
+    def summary(self) -> str:
+        """What it is, in a few words."""
+        return f"{self.kind} features"
+
+    def details(self) -> list[str]:
+        return [f"{self.bags} bags"] * (self.bags > 1) + ["undersampled"] * self.undersample
+
+    def describe(self) -> str:
+        """A line for the plan and the report's methods."""
+        return ", ".join([self.summary(), *self.details()])
 
     def adapted(self, offered: Region) -> Self | None:
         """The nearest member that can work with this much of a region, if there is one."""
@@ -99,6 +115,9 @@ class ViewMember(Member, ABC):
 
     def sized(self, profile: Profile) -> Self:
         return self.model_copy(update={"view": self.view.sized(profile)})
+
+    def describe(self) -> str:
+        return ", ".join([self.summary(), f"on {self.view.describe()}", *self.details()])
 
     def with_size(self, size: int) -> Self:
         return self.model_copy(update={"view": self.view.model_copy(update={"size": size})})

@@ -1,23 +1,23 @@
 """Tasks that prepare a source and run it once over the cases."""
 
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from lesionboard.data.case import Case
 from lesionboard.errors import DataError
-from lesionboard.features.source import Inputs, Source
+from lesionboard.inference.engine import Engine, native_precision
+from lesionboard.inference.sources.base import Inputs, Source
+from lesionboard.inference.sources.kinds import parse_source
 from lesionboard.members.job import Job, Shard
 from lesionboard.members.rows import write_rows
-from lesionboard.members.running import has_card, report_progress, worker_threads
-from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.engine import Engine, native_precision
-
-_SOURCE: TypeAdapter[Source] = TypeAdapter(Source)
+from lesionboard.members.workspace import Workspace
+from lesionboard.tasks.hardware import has_gpu
+from lesionboard.tasks.running import report_progress, worker_threads
+from lesionboard.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -29,21 +29,21 @@ class Features:
 
 
 def write_source(work: Workspace, out: Path, source: Source) -> None:
-    (out / "source.json").write_bytes(_SOURCE.dump_json(source))
+    (out / "source.json").write_text(source.model_dump_json(), encoding="utf-8")
 
 
 def read_source(folder: Path) -> Source:
-    return _SOURCE.validate_json((folder / "source.json").read_bytes())
+    return parse_source(json.loads((folder / "source.json").read_bytes()))
 
 
 @lru_cache(maxsize=1)
 def engine_for(work: Workspace, source: Source) -> Engine:
     """Kept for the source's next shard, and no longer."""
-    if source.kind != "network":
+    if not source.runs_network:
         return Engine(work.blobs)
     # Importing torch takes seconds, so it waits until there may be a device for it.
-    if has_card() or sys.platform == "darwin":
-        from lesionboard.networks.device import TorchEngine, best_device
+    if has_gpu() or sys.platform == "darwin":
+        from lesionboard.learners.networks.device import TorchEngine, best_device
 
         if best_device().type != "cpu":
             return TorchEngine(work.blobs)
@@ -52,12 +52,12 @@ def engine_for(work: Workspace, source: Source) -> Engine:
 
 def each_case(work: Workspace, source: Source, cases: Sequence[Case]) -> Iterator[Inputs]:
     for case in cases:
-        inputs = Inputs(work.scans.load(case), engine_for(work, source))
-        if source.kind != "shape":
-            try:
-                inputs.view(source.view)
-            except DataError as error:
-                raise DataError(f"{case.path}: {error}") from error
+        inputs = Inputs(work.load(case), engine_for(work, source))
+        try:
+            for view in source.views:
+                inputs.view(view)
+        except DataError as error:
+            raise DataError(f"{case.path}: {error}") from error
         yield inputs
         report_progress(1 / len(cases))
 
@@ -76,7 +76,33 @@ def extracted(
     rows: int = 1,
     accelerated: bool = False,
 ) -> Features:
-    """`source` is a ready one, or the task that makes one. `ms` is for each of a case's rows."""
+    """The features of every case, computed once for all folds.
+
+    Parameters
+    ----------
+    job : Job
+        As given to `Member.features`.
+    source : Source or Task
+        A feature source, or the task that fits one.
+    ms : float
+        Rough milliseconds for each of a case's inputs, for the plan's estimate.
+    width : int
+        The rough number of features, likewise.
+    rows : int, default=1
+        The most inputs that a case has, such as sliding patches.
+    accelerated : bool, default=False
+        Whether the source uses a GPU where there is one.
+
+    Returns
+    -------
+    Features
+
+    Examples
+    --------
+    >>> class Outline(HeadMember):
+    ...     def features(self, job, fold):
+    ...         return [extracted(job, ShapeSource(), ms=2, width=12)]
+    """
     if not isinstance(source, Task):
         source = job.task(write_source, source, seconds=0)
     return Features(

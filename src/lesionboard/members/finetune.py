@@ -7,19 +7,21 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from lesionboard.features.predictor import Replica
+from lesionboard.inference.architecture import Architecture, first_tuned
+from lesionboard.inference.costs import inference_ms
+from lesionboard.inference.sources.predictor import Replica
+from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.networks.costs import training_ms
+from lesionboard.learners.networks.recipe import Augmentation, Recipe
 from lesionboard.members.base import Fitted
 from lesionboard.members.features import Features, each_case, write_source
 from lesionboard.members.job import Fold, Job, Shard
 from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.rows import Rows, write_rows
-from lesionboard.members.running import report_progress
-from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.costs import inference_ms, training_ms
-from lesionboard.networks.recipe import Augmentation, Recipe
-from lesionboard.networks.spec import Architecture, first_tuned
-from lesionboard.portable.folds import deal_folds
+from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import collector_paused
+from lesionboard.tasks.running import report_progress
+from lesionboard.tasks.task import Task
 
 INNER_FOLDS = 8  # one of which decides when to stop
 HALF_MAX = float(np.finfo(np.float16).max)
@@ -45,6 +47,20 @@ class FineTuned(NetworkMember, Recipe):
     def architecture(self) -> Architecture:
         return super().architecture.model_copy(update={"pyramid": self.pyramid})
 
+    @property
+    def passes(self) -> int:
+        return 2 if self.flips else 1
+
+    def summary(self) -> str:
+        how = (
+            f"tuned in its last {self.tuned_stages} stage(s)"
+            if self.tuned_stages
+            else "tuned in full"
+        )
+        network = f"{self.backbone} with {self.pyramid}" if self.pyramid else self.backbone
+        limit = "up to " if self.early_stopping or self.max_steps else ""
+        return f"{network}, {how if self.pretrained else 'from scratch'} for {limit}{self.epochs} epochs"
+
     def fit(self, job: Job, fold: Fold, bag: int) -> Task:
         source = self.prepared(job, self.tuned_stages)
         stages, rows = self.stages(job), self.view.max_inputs
@@ -60,7 +76,7 @@ class FineTuned(NetworkMember, Recipe):
         seen = len(fold.training) * rows * self.epochs
         seen = min(seen, self.max_steps * self.batch_size) if self.max_steps else seen
         ms = seen * training_ms(stages[cut:], self.batch_size)
-        ms += len(fold.held) * rows * (1 + self.flips) * inference_ms(stages)
+        ms += len(fold.held) * rows * self.passes * inference_ms(stages)
         seconds = 1.5 + ms / 1000 + sum(stage.weights for stage in stages) * 6e-8
         return job.task(_fit, self, source, inputs, fold, bag, seconds=seconds, accelerated=True)
 
@@ -97,7 +113,7 @@ def _run_trunk(
     shard: Shard,
 ) -> None:
     """The frozen stages' output for each input as it is, mirrored, and augmented. All folds share it."""
-    from lesionboard.networks.augment import Augmenter
+    from lesionboard.learners.networks.augment import Augmenter
 
     source = read_network(origin)
     augmenter = Augmenter(augment, mask_channel=source.view.mask_channel)
@@ -129,9 +145,9 @@ def _fit(
     with collector_paused():
         import torch
 
-        from lesionboard.networks.augment import Augmenter
-        from lesionboard.networks.export import rebuild, with_weights
-        from lesionboard.networks.training import Examples, train
+        from lesionboard.learners.networks.augment import Augmenter
+        from lesionboard.learners.networks.export import rebuild, with_weights
+        from lesionboard.learners.networks.training import Examples, train
 
     source, rows, random = read_network(origin), Rows(shards), member.random(fold, bag)
     seed = int(random.integers(2**31))

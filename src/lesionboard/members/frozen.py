@@ -9,6 +9,15 @@ from lesionboard.members.network import NetworkMember
 
 
 class Frozen(HeadMember, NetworkMember):
+    flips: bool = False
+
+    @property
+    def passes(self) -> int:
+        return 2 if self.flips else 1
+
+    def summary(self) -> str:
+        return f"{self.backbone}, frozen"
+
     def features(self, job: Job, fold: Fold) -> list[Features]:
         return [self.embeddings(job, self.prepared(job, None))]
 

@@ -1,14 +1,16 @@
 """Feature-level fusion of other members: networks, texture or shape, under one head."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
+from lesionboard.inference.steps.step import Step, chain, join, step
+from lesionboard.members.base import Member
 from lesionboard.members.features import Features
-from lesionboard.members.head import HeadMember, Selector, fit_selector
+from lesionboard.members.head import HeadMember, SelectorName, fit_selector
 from lesionboard.members.job import Fold, Job
-from lesionboard.portable.step import Step, chain, join, step
 from lesionboard.runtime import thinned
 
 Scheme = Literal[
@@ -24,16 +26,27 @@ COMPONENTS_EACH, COMPONENTS_TOGETHER = 300, 500
 class Fusion(HeadMember):
     of: tuple[str, ...] = Field(min_length=2)
     scheme: Scheme = "concatenate"
-    selector: Selector = "cfs_gain"
+    selector: SelectorName = "cfs_gain"
     kernel: Literal["linear", "cubic", "gaussian"] = "gaussian"
     components: int | None = Field(None, ge=1)
+
+    _parts: tuple[Member, ...] = PrivateAttr(())
 
     @property
     def uses(self) -> tuple[str, ...]:
         return self.of
 
+    def linked(self, members: Mapping[str, Member]) -> Self:
+        fusion = self.model_copy()
+        fusion._parts = tuple(members[name].linked(members) for name in self.of)
+        return fusion
+
+    def summary(self) -> str:
+        return f"features of {' and '.join(self.of)}, {self.scheme.replace('_', ' ')}"
+
     def features(self, job: Job, fold: Fold) -> list[Features]:
-        return [features for name in self.of for features in job.members[name].features(job, fold)]
+        assert self._parts, "a fusion is linked before it is trained"
+        return [features for part in self._parts for features in part.features(job, fold)]
 
     def reduction(
         self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int
@@ -52,7 +65,7 @@ class Fusion(HeadMember):
         return join(*branches)
 
     def _fit_kpca(self, x: np.ndarray, components: int, seed: int) -> Step:
-        from lesionboard.features.kpca import LandmarkKernelPCA
+        from lesionboard.learners.kpca import LandmarkKernelPCA
 
         kpca = LandmarkKernelPCA(components, self.kernel, random_state=seed).fit(x)
         # One factor for all components: scaling each would raise the last, noisy ones.

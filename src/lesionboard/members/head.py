@@ -7,18 +7,18 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from lesionboard.features.predictor import Replica
-from lesionboard.features.source import side_by_side
+from lesionboard.inference.sources.predictor import Replica, side_by_side
+from lesionboard.inference.steps.step import Step, chain, step
 from lesionboard.members.base import Fitted, Member
 from lesionboard.members.features import Features, read_source
 from lesionboard.members.job import Fold, Job
 from lesionboard.members.rows import Rows
-from lesionboard.members.tasks import Task, Workspace
-from lesionboard.portable.step import Step, chain, step
+from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import collector_paused
+from lesionboard.tasks.task import Task
 
 Head = Literal["logistic", "ridge", "svm", "cubic_svm", "forest", "adaboost", "mlp", "stack"]
-Selector = Literal["cfs", "gain", "cfs_gain", "pso"]
+SelectorName = Literal["cfs", "gain", "cfs_gain", "pso"]
 # Estimated microseconds to fit, for each value in the table of features.
 FIT_COST = {
     "logistic": 2,
@@ -43,6 +43,9 @@ class HeadMember(Member, ABC):
             _fit, self, sources, shards, fold, bag, seconds=self._seconds(features, fold)
         )
 
+    def details(self) -> list[str]:
+        return [f"{self.head} head", *super().details()]
+
     def _seconds(self, features: list[Features], fold: Fold) -> float:
         values = len(fold.training) * sum(f.width * f.rows_per_case for f in features)
         return 0.3 + FIT_COST[self.head] * values / 1e6
@@ -55,9 +58,9 @@ class HeadMember(Member, ABC):
 
 
 def fit_selector(
-    name: Selector, x: np.ndarray, y: np.ndarray, groups: np.ndarray, seed: int
+    name: SelectorName, x: np.ndarray, y: np.ndarray, groups: np.ndarray, seed: int
 ) -> Step:
-    from lesionboard.features.selection import SELECTORS
+    from lesionboard.learners.selection import SELECTORS
 
     selector = SELECTORS[name]()
     if "random_state" in selector.get_params():
@@ -75,7 +78,7 @@ def _fit(
     bag: int,
 ) -> None:
     with collector_paused():
-        from lesionboard.portable.classifiers import fit_classifier
+        from lesionboard.learners.classifiers import fit_classifier
 
     tables, random = [Rows(folders) for folders in shards], member.random(fold, bag)
 
@@ -95,10 +98,7 @@ def _fit(
     origins = tuple(map(read_source, sources))
     widths: list[int] = []
     for source, table in zip(origins, tables, strict=True):
-        # Microstructure features belong to the texture vector before them.
-        widths.append(
-            table.case(0).shape[1] + (widths.pop() if source.kind == "microstructure" else 0)
-        )
+        widths.append(table.case(0).shape[1] + (widths.pop() if source.extends_previous else 0))
     reduction = member.reduction(x, y, groups, widths, seed)
     classifier = fit_classifier(
         member.head, reduction(x), y, groups, classes=fold.classes, trees=member.trees, seed=seed

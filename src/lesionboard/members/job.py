@@ -1,19 +1,17 @@
 """What members are trained on: the training cases, their folds, and a place to put tasks."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from lesionboard.data.case import Case
-from lesionboard.members.tasks import Keyed, Task, Workspace, make_task
+from lesionboard.members.workspace import Workspace
 from lesionboard.spec import fingerprint
-
-if TYPE_CHECKING:
-    from lesionboard.members.base import Member
+from lesionboard.tasks.task import Keyed, Task, make_task
 
 SHARD = 128
 
@@ -75,7 +73,6 @@ class Job:
     ) -> None:
         cases = [blinded(case) for case in cases]
         self.work, self.cases, self.seed, self.code = work, cases, seed, code
-        self.members: Mapping[str, Member] = {}
         self.sizes = cache(work.sizes)
         chunks = (cases[start : start + SHARD] for start in range(0, len(cases), SHARD))
         self.shards = [Shard(fingerprint([case.key for case in chunk]), chunk) for chunk in chunks]

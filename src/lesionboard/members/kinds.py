@@ -1,6 +1,8 @@
 """The member kinds that params.yaml can name."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
 
 from lesionboard.members.base import Member
 from lesionboard.members.finetune import FineTuned
@@ -9,7 +11,7 @@ from lesionboard.members.fusion import Fusion
 from lesionboard.members.shape import Shape
 from lesionboard.members.texture import Texture
 from lesionboard.members.zones import Zones
-from lesionboard.spec import look_up
+from lesionboard.spec import Name, look_up
 
 KINDS: dict[str, type[Member]] = {
     "finetune": FineTuned,
@@ -26,3 +28,6 @@ def create_member(settings: Any) -> Member:
         return settings
     kind = settings.get("kind") if isinstance(settings, dict) else None
     return look_up(str(kind), KINDS, "kind").model_validate(settings)
+
+
+Members = dict[Name, Annotated[SerializeAsAny[Member], BeforeValidator(create_member)]]

@@ -1,20 +1,22 @@
 """What the kinds that are built on a backbone share."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Self
 
 from lesionboard.data.views import View
 from lesionboard.errors import ParamsError
-from lesionboard.features.source import NetworkSource
 from lesionboard.features.zones import ZonePooling
+from lesionboard.inference.architecture import Architecture, StageSize
+from lesionboard.inference.costs import inference_ms
+from lesionboard.inference.sources.network import NetworkSource
+from lesionboard.learners.networks.provenance import training_precision, weights_hash
 from lesionboard.members.base import ViewMember
 from lesionboard.members.features import Features, extracted, read_source, write_source
 from lesionboard.members.job import Job
-from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.costs import inference_ms
-from lesionboard.networks.provenance import training_precision, weights_hash
-from lesionboard.networks.spec import Architecture, StageSize
+from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import collector_paused
+from lesionboard.tasks.task import Task
 
 SIZES = (448, 384, 336, 288, 224, 168, 128, 112, 96, 84, 64)  # the steps down, under a budget
 TYPICAL_WIDTH = 1000
@@ -23,7 +25,14 @@ TYPICAL_WIDTH = 1000
 class NetworkMember(ViewMember, ABC):
     backbone: str
     pretrained: bool = True
-    flips: bool = False
+
+    @property
+    @abstractmethod
+    def passes(self) -> int:
+        """How many mirrored or turned copies of each input go through the network."""
+
+    def on_backbone(self, backbone: str) -> Self:
+        return self.model_copy(update={"backbone": backbone})
 
     @property
     def architecture(self) -> Architecture:
@@ -57,10 +66,10 @@ class NetworkMember(ViewMember, ABC):
     def prepared(self, job: Job, tuned_stages: int | None) -> Task:
         """The task that gives the source before any tuning."""
         network = self.exported(job, tuned_stages)
-        return job.task(_with_view, network, self.view, self.flips, seconds=0)
+        return job.task(_with_view, network, self.view, self.passes, seconds=0)
 
     def embeddings(self, job: Job, source: Task) -> Features:
-        ms = inference_ms(self.stages(job)) * (1 + self.flips)
+        ms = inference_ms(self.stages(job)) * self.passes
         return extracted(
             job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs, accelerated=True
         )
@@ -83,8 +92,8 @@ def prepare_network(
     with collector_paused():
         import torch
 
-        from lesionboard.networks.backbone import Backbone
-        from lesionboard.networks.export import export_parts
+        from lesionboard.learners.networks.backbone import Backbone
+        from lesionboard.learners.networks.export import export_parts
 
     torch.manual_seed(seed or 0)
     backbone = Backbone(architecture, pretrained=seed is None, weights_dir=work.weights_dir)
@@ -104,8 +113,12 @@ def prepare_network(
     write_source(work, out, source)
 
 
-def _with_view(work: Workspace, out: Path, network: Path, view: View, flips: bool) -> None:
-    write_source(work, out, read_source(network).model_copy(update={"view": view, "flips": flips}))
+def _with_view(work: Workspace, out: Path, network: Path, view: View, orientations: int) -> None:
+    write_source(
+        work,
+        out,
+        read_source(network).model_copy(update={"view": view, "orientations": orientations}),
+    )
 
 
 def read_network(folder: Path) -> NetworkSource:

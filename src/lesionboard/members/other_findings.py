@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionboard.features.source import Inputs
+from lesionboard.inference.engine import Engine, native_precision
+from lesionboard.inference.sources.base import Inputs
 from lesionboard.members.base import Fitted
 from lesionboard.members.job import Fold, Job
-from lesionboard.members.tasks import Task, Workspace
-from lesionboard.networks.engine import Engine, native_precision
+from lesionboard.members.workspace import Workspace
+from lesionboard.tasks.task import Task
 
 
 def other_findings_tasks(job: Job, by_fold: Sequence[list[Task]]) -> list[Task]:
@@ -36,7 +37,7 @@ def _predict(work: Workspace, out: Path, bags: list[Path], fold: Fold) -> None:
     found = []
     for index, case in zip(fold.held.tolist(), fold.held_cases, strict=True):
         if case.findings > 1:
-            each = [Inputs(scan, engine) for scan in work.scans.load(case).others]
+            each = [Inputs(scan, engine) for scan in work.load(case).others]
             shares = [
                 np.mean([r.predict(inputs) for r in replicas], axis=0).tolist() for inputs in each
             ]

@@ -4,7 +4,7 @@ from typing import Self
 
 from lesionboard.data.case import Region
 from lesionboard.features.shape import NAMES
-from lesionboard.features.source import ShapeSource
+from lesionboard.inference.sources.shape import ShapeSource
 from lesionboard.members.features import Features, extracted
 from lesionboard.members.head import HeadMember
 from lesionboard.members.job import Fold, Job

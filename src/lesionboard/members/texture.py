@@ -6,16 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from lesionboard.data.views import View
-from lesionboard.features.source import MicrostructureSource, TextureSource
 from lesionboard.features.texture import FAMILIES, Family, grey_patches
-from lesionboard.features.texture.microstructure import fit_codebook
+from lesionboard.inference.costs import MS_PER_TEXTURE_PIXEL
+from lesionboard.inference.sources.texture import MicrostructureSource, TextureSource
+from lesionboard.inference.steps.step import Step, chain
+from lesionboard.learners.codebook import fit_codebook
 from lesionboard.members.base import ViewMember
 from lesionboard.members.features import Features, extracted, write_source
-from lesionboard.members.head import HeadMember, Selector, fit_selector
+from lesionboard.members.head import HeadMember, SelectorName, fit_selector
 from lesionboard.members.job import Fold, Job, Shard
-from lesionboard.members.tasks import Workspace
-from lesionboard.networks.costs import MS_PER_TEXTURE_PIXEL
-from lesionboard.portable.step import Step, chain
+from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import thinned
 from lesionboard.spec import fingerprint
 
@@ -29,7 +29,7 @@ class Texture(HeadMember, ViewMember):
     )
     median_filter: bool = True
     microstructures: int | None = Field(250, ge=2, le=1024)
-    selector: Selector | None = None
+    selector: SelectorName | None = None
 
     def features(self, job: Job, fold: Fold) -> list[Features]:
         rows, ms = self.view.max_inputs, MS_PER_TEXTURE_PIXEL * self.view.size**2
@@ -54,7 +54,7 @@ class Texture(HeadMember, ViewMember):
 def _fit_codebook(
     work: Workspace, out: Path, view: View, median_filter: bool, size: int, seed: int, sample: Shard
 ) -> None:
-    pictures = np.concatenate([view.render(work.scans.load(case)) for case in sample.cases])
+    pictures = np.concatenate([view.render(work.load(case)) for case in sample.cases])
     codebook = fit_codebook(grey_patches(pictures, median_filter), size, seed)
     name = work.blobs.put(codebook.to_bytes())
     write_source(

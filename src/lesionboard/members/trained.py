@@ -3,30 +3,33 @@
 from dataclasses import dataclass
 
 import numpy as np
+import safetensors.numpy
 
-from lesionboard.features.predictor import Predictor
+from lesionboard.blobs import Blobs
+from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.members.base import Fitted, Member
 from lesionboard.members.job import Job
-from lesionboard.members.running import seconds_taken
-from lesionboard.members.tasks import Task
-from lesionboard.networks.costs import MS_PER_TEXTURE_PIXEL, inference_ms
-from lesionboard.spec import Spec, fingerprint
+from lesionboard.spec import Spec
+from lesionboard.tasks.running import seconds_taken
+from lesionboard.tasks.task import Task
 
 HEAD_MS = 0.1
 MS_PER_HEAD_BYTE = 1e-6
-SHAPE_MS = 2.0
 
 
 class Trained(Spec):
     predictor: Predictor
     histories: list[list[dict[str, float]]]  # for each fold, a record of each epoch
-    costs: dict[
-        str, float
-    ]  # estimated milliseconds to serve, by piece of work; members share pieces
+    costs: dict[str, float]  # estimated milliseconds to serve, by piece of work
     fit_seconds: float
     consistency: float | None = None
     # By training case: out-of-fold probabilities for each lesion but its largest.
     other_findings: dict[int, list[list[float]]] = {}
+    out_of_fold: str = ""  # the blob of its probabilities, which version 0.1.0 did not keep
+
+    def probabilities(self, blobs: Blobs) -> np.ndarray:
+        """Out of fold, as (training cases, classes)."""
+        return safetensors.numpy.load(blobs.get(self.out_of_fold))["probabilities"]
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,7 @@ class Schedule:
             dict.fromkeys([*(task for tasks in self.by_fold for task in tasks), *self.final])
         )
 
-    def collect(self, name: str, job: Job) -> tuple[Trained, np.ndarray]:
-        """The trained member, and its out-of-fold probabilities."""
+    def collect(self, name: str, job: Job) -> Trained:
         out_of_fold = np.zeros((len(job.cases), job.all_cases.classes))
         histories = []
         for fold, tasks in zip(job.folds, self.by_fold, strict=True):
@@ -59,13 +61,14 @@ class Schedule:
         replicas = tuple(Fitted.read(task.folder).replica for task in self.final)
         accuracy = float((out_of_fold.argmax(axis=1) == job.all_cases.labels).mean())
         predictor = Predictor(name=name, replicas=replicas, accuracy=accuracy)
-        trained = Trained(
+        shares = out_of_fold / out_of_fold.sum(axis=1, keepdims=True)
+        return Trained(
             predictor=predictor,
             histories=histories,
             costs=_serving_costs(predictor, job),
             fit_seconds=sum(map(seconds_taken, self.tasks)),
+            out_of_fold=job.work.blobs.put(safetensors.numpy.save({"probabilities": shares})),
         )
-        return trained, out_of_fold
 
 
 def _serving_costs(predictor: Predictor, job: Job) -> dict[str, float]:
@@ -74,15 +77,5 @@ def _serving_costs(predictor: Predictor, job: Job) -> dict[str, float]:
         head_bytes = (job.work.blobs.folder / replica.head).stat().st_size
         costs[replica.head] = HEAD_MS + MS_PER_HEAD_BYTE * head_bytes
         for source in replica.sources:
-            if source.kind == "shape":
-                costs["shape"] = SHAPE_MS
-            elif source.kind == "network":
-                stages = job.sizes(source.architecture)
-                passes = source.view.max_inputs * source.orientations
-                for count, part in enumerate(source.parts, 1):
-                    key = fingerprint(source.view, source.orientations, source.parts[:count])
-                    costs[key] = passes * inference_ms(stages[part.start : part.stop])
-            else:
-                pixels = source.view.max_inputs * source.view.size**2
-                costs[fingerprint(source)] = MS_PER_TEXTURE_PIXEL * pixels
+            costs |= source.serving_costs(job.sizes)
     return costs

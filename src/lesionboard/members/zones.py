@@ -1,20 +1,20 @@
 """A frozen backbone's middle layers, pooled over zones of the lesion, under a conventional head."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lesionboard.data.case import REGIONS, Region
 from lesionboard.data.views import View
 from lesionboard.errors import ParamsError
 from lesionboard.features.zones import Orientations
+from lesionboard.inference.costs import inference_ms
 from lesionboard.members.features import Features, extracted, write_source
 from lesionboard.members.head import Head, HeadMember
 from lesionboard.members.job import Fold, Job
 from lesionboard.members.network import NetworkMember, read_network
-from lesionboard.members.tasks import Workspace
-from lesionboard.networks.costs import inference_ms
+from lesionboard.members.workspace import Workspace
 
 MOST_CONVOLUTIONAL_STAGES = 6  # more than these are a transformer's blocks
 TRANSFORMER_DEPTHS = (5 / 12, 7 / 12)
@@ -27,6 +27,29 @@ class Zones(NetworkMember, HeadMember):
     layers: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(None, min_length=1)
     region: Region = "mask"
     orientations: Orientations = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_flips(cls, stored: Any) -> Any:
+        """Plans and parameters of version 0.1.0 may say `flips` for two orientations."""
+        if not (isinstance(stored, dict) and "flips" in stored):
+            return stored
+        stored = dict(stored)
+        if stored.pop("flips") and stored.get("orientations", 1) == 1:
+            stored["orientations"] = 2
+        return stored
+
+    @property
+    def passes(self) -> int:
+        return self.orientations
+
+    def on_backbone(self, backbone: str) -> Self:
+        return self.model_copy(update={"backbone": backbone, "layers": None})
+
+    def summary(self) -> str:
+        zones = {"mask": "zones of the mask", "box": "zones of the box", "none": "bands"}
+        turns = f" in {self.orientations} orientations" if self.orientations > 1 else ""
+        return f"{self.backbone}, frozen, pooled over {zones[self.region]}{turns}"
 
     def _layers(self, job: Job) -> list[int]:
         count = len(self.stages(job)) - 2  # less the stem and the pooling
@@ -43,17 +66,15 @@ class Zones(NetworkMember, HeadMember):
     def features(self, job: Job, fold: Fold) -> list[Features]:
         layers = self._layers(job)
         network = self.exported(job, None, [layer + 1 for layer in layers])
-        source = job.task(_with_zones, network, self.view, self.region, self._passes, seconds=0)
-        ms = POOLING_MS + inference_ms(self.stages(job)[: layers[-1] + 1]) * self._passes
+        source = job.task(
+            _with_zones, network, self.view, self.region, self.orientations, seconds=0
+        )
+        ms = POOLING_MS + inference_ms(self.stages(job)[: layers[-1] + 1]) * self.orientations
         return [
             extracted(
                 job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs, accelerated=True
             )
         ]
-
-    @property
-    def _passes(self) -> int:
-        return max(self.orientations, 1 + self.flips)
 
     def adapted(self, offered: Region) -> Self | None:
         region = min(self.region, offered, key=REGIONS.index)
@@ -61,8 +82,8 @@ class Zones(NetworkMember, HeadMember):
         return member and member.model_copy(update={"region": region})
 
     def cheaper(self) -> Self | None:
-        if self._passes > 1:
-            return self.model_copy(update={"orientations": self._passes // 2, "flips": False})
+        if self.orientations > 1:
+            return self.model_copy(update={"orientations": self.orientations // 2})
         size = self.smaller_size()
         return self.with_size(size) if size else None
 
@@ -72,5 +93,6 @@ def _with_zones(
 ) -> None:
     source = read_network(network)
     assert source.pooling is not None
-    pooling = source.pooling.model_copy(update={"region": region, "orientations": orientations})
-    write_source(work, out, source.model_copy(update={"view": view, "pooling": pooling}))
+    pooling = source.pooling.model_copy(update={"region": region})
+    changes = {"view": view, "pooling": pooling, "orientations": orientations}
+    write_source(work, out, source.model_copy(update=changes))

@@ -10,12 +10,12 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from lesionboard import __version__
 from lesionboard.data.audit import Audit
 from lesionboard.ensemble.records import Findings
 from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
 from lesionboard.report import claims, figures, tables
-from lesionboard.report.tables import Table
+from lesionboard.report.tables import ReportTable
+from lesionboard.version import __version__
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Context:
     notes: list[str]
     simulated: bool = False
     audit: Audit | None = None
-    flow: Table | None = None
+    flow: ReportTable | None = None
     inputs: str | None = None
     coverage: float | None = None
     folds: int | None = None
@@ -57,7 +57,7 @@ def _data_address(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _tables(findings: Findings, context: Context) -> dict[str, Table]:
+def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
     fusions = [member for member in findings.members if member.name in context.fusions]
     evidence = [
         [e.name, *e.diagnostics.values()] for e in findings.ensembles if e.combiner == "evidence"
@@ -76,17 +76,17 @@ def _tables(findings: Findings, context: Context) -> dict[str, Table]:
         tables.units(findings),
         tables.subgroups(findings),
         tables.trust(findings),
-        Table(
+        ReportTable(
             "evidence",
             ["", "mean conflict", "mean uncommitted mass", "share that fell back"],
             evidence,
         ),
-        Table(
+        ReportTable(
             "texture-ranking",
             ["", "information gain, bits", "highest correlation with a deep feature"],
             ranking,
         ),
-        Table(
+        ReportTable(
             "consistency", ["", "consistency"], [list(item) for item in context.consistency.items()]
         ),
     ]

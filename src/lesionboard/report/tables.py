@@ -21,7 +21,7 @@ def part_title(part: str, assessment: Assessment) -> str:
 
 
 @dataclass
-class Table:
+class ReportTable:
     name: str
     header: list[str]
     rows: list[list[Any]]
@@ -67,16 +67,16 @@ def _shown(findings: Findings) -> list[str]:
     ]
 
 
-def results(findings: Findings) -> Table:
+def results(findings: Findings) -> ReportTable:
     parts, out_of_fold = findings.assessments, findings.assessments["oof"].summary
     rows = [
         [title(name), *(assessment.summary.metrics.get(name) for assessment in parts.values())]
         for name in shown_scores(out_of_fold.metrics, [out_of_fold], findings.operating_point)
     ]
-    return Table("results", ["", *(part_title(*item) for item in parts.items())], rows)
+    return ReportTable("results", ["", *(part_title(*item) for item in parts.items())], rows)
 
 
-def against_best_member(findings: Findings) -> Table:
+def against_best_member(findings: Findings) -> ReportTable:
     rows = [
         [
             part_title(part, a),
@@ -90,22 +90,22 @@ def against_best_member(findings: Findings) -> Table:
         for name in ("auc", "most_probable_accuracy", "log_loss")
         if len(findings.members) > 1 and (gain := a.gain.of(name))
     ]
-    return Table(
+    return ReportTable(
         "against-best-member", ["", "score", "ensemble", "best member", "difference", "p"], rows
     )
 
 
 def leaderboard(
     name: str, records: Iterable[Record], findings: Findings, marked: str | None = None
-) -> Table:
+) -> ReportTable:
     shown = [*_shown(findings), "log_loss"]
     if findings.operating_point:
         shown.append("most_probable_accuracy")
     rows = [[r.name, *map(r.scores.get, shown), round(r.cost_ms), r.p, r.p_holm] for r in records]
-    return Table(name, ["", *map(title, shown), "cost, ms", "p", "p, Holm"], rows, marked)
+    return ReportTable(name, ["", *map(title, shown), "cost, ms", "p", "p, Holm"], rows, marked)
 
 
-def candidates(findings: Findings) -> Table:
+def candidates(findings: Findings) -> ReportTable:
     ranked = sorted(findings.ensembles, key=lambda ensemble: ensemble.calibrated_loss)
     table = leaderboard("ensembles", ranked, findings, findings.chosen)
     table.header[1:1] = ["size", "calibrated log loss", "its standard error"]
@@ -114,7 +114,7 @@ def candidates(findings: Findings) -> Table:
     return table
 
 
-def papers_method(findings: Findings) -> Table:
+def papers_method(findings: Findings) -> ReportTable:
     cases = findings.assessments["oof"].summary.cases
     rows = [
         [
@@ -126,30 +126,30 @@ def papers_method(findings: Findings) -> Table:
         for r in [*findings.members, *findings.ensembles]
         for accuracy in [r.scores["most_probable_accuracy"]]
     ]
-    return Table(
+    return ReportTable(
         "papers-method",
         ["", "accuracy by the most probable class, Wilson", "McNemar p", "p, Holm"],
         rows,
     )
 
 
-def per_class(findings: Findings) -> Table:
+def per_class(findings: Findings) -> ReportTable:
     shown = [*RATES, "auc"]
     rows = [
         [part_title(part, assessment), label, *map(rates.get, shown)]
         for part, assessment in findings.assessments.items()
         for label, rates in assessment.summary.per_class.items()
     ]
-    return Table("per-class", ["", "class", *map(title, shown)], rows)
+    return ReportTable("per-class", ["", "class", *map(title, shown)], rows)
 
 
-def calibration(findings: Findings) -> Table:
+def calibration(findings: Findings) -> ReportTable:
     rows = [
         [part_title(part, a), label, *map(a.summary.per_class[label].get, CALIBRATION)]
         for part, a in findings.assessments.items()
         for label in calibrated_classes(findings)
     ]
-    return Table("calibration", ["", "class", *map(title, CALIBRATION)], rows)
+    return ReportTable("calibration", ["", "class", *map(title, CALIBRATION)], rows)
 
 
 def calibrated_classes(findings: Findings) -> list[str]:
@@ -160,17 +160,17 @@ def calibrated_classes(findings: Findings) -> list[str]:
 
 def _breakdown(
     name: str, findings: Findings, groups: Iterable[tuple[str, str, Scores | None]]
-) -> Table:
+) -> ReportTable:
     shown = _shown(findings)[:4]
     rows = [
         [part, what, s.cases, s.patients or None, *map(s.metrics.get, shown)]
         for part, what, s in groups
         if s
     ]
-    return Table(name, ["", "group", "count", "patients", *map(title, shown)], rows)
+    return ReportTable(name, ["", "group", "count", "patients", *map(title, shown)], rows)
 
 
-def units(findings: Findings) -> Table:
+def units(findings: Findings) -> ReportTable:
     groups = (
         (part_title(part, a), what, scores)
         for part, a in findings.assessments.items()
@@ -184,7 +184,7 @@ def units(findings: Findings) -> Table:
     return _breakdown("units", findings, groups)
 
 
-def subgroups(findings: Findings) -> Table:
+def subgroups(findings: Findings) -> ReportTable:
     groups = (
         (part_title(part, assessment), f"{column}: {level}", scores)
         for part, assessment in findings.assessments.items()
@@ -194,7 +194,7 @@ def subgroups(findings: Findings) -> Table:
     return _breakdown("subgroups", findings, groups)
 
 
-def trust(findings: Findings) -> Table:
+def trust(findings: Findings) -> ReportTable:
     names = {
         "coverage": "sets that hold the truth",
         "set_size": "classes in a set",
@@ -202,7 +202,7 @@ def trust(findings: Findings) -> Table:
     }
     parts = {part_title(part, a): a.trust for part, a in findings.assessments.items() if a.trust}
     shown = [name for name in names if any(name in values for values in parts.values())]
-    return Table(
+    return ReportTable(
         "trust",
         ["", *(names[n] for n in shown)],
         [[p, *map(v.get, shown)] for p, v in parts.items()],

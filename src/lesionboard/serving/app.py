@@ -23,14 +23,14 @@ from prometheus_client import (
     generate_latest,
 )
 
-from lesionboard import __version__
-from lesionboard.bundle.model import Model
 from lesionboard.errors import DataError, LimitError
 from lesionboard.explain.overlay import overlay
+from lesionboard.inference.model import Model
 from lesionboard.runtime import cores
 from lesionboard.serving.follower import Follower
 from lesionboard.serving.gate import Gate
 from lesionboard.serving.schemas import Answer, Batch, Failure, Health, ModelFacts, Upload, one_case
+from lesionboard.version import __version__
 
 T = TypeVar("T")
 MAX_BATCH = 64

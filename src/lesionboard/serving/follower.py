@@ -3,8 +3,8 @@
 import logging
 import threading
 
-from lesionboard.bundle.model import Model
-from lesionboard.study.models import Watched
+from lesionboard.inference.model import Model
+from lesionboard.lifecycle.models import Watched
 
 POLL_SECONDS = 1.0
 RETRY_POLLS = 30  # before a version that failed is tried again

@@ -6,11 +6,12 @@ from typing import Annotated, Self
 from fastapi import Depends, File, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
-from lesionboard.bundle.model import FindingAnswer, Model, Prediction
 from lesionboard.data.case import Region, Scan
 from lesionboard.data.decode import open_stack, read_scan
-from lesionboard.data.sheets import parse_box, parse_spacing
+from lesionboard.data.readers.boxes import parse_box
+from lesionboard.data.readers.sheets import parse_spacing
 from lesionboard.errors import DataError
+from lesionboard.inference.model import FindingAnswer, Model, Prediction
 
 
 @dataclass

@@ -5,10 +5,10 @@ import ipaddress
 import uvicorn
 
 from lesionboard.errors import ParamsError
+from lesionboard.lifecycle.models import watch
 from lesionboard.serving.app import create_app
 from lesionboard.serving.follower import Follower
 from lesionboard.serving.gate import LOOPBACK_NAMES
-from lesionboard.study.models import watch
 
 
 def _is_loopback(host: str) -> bool:

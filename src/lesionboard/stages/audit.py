@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lesionboard.console import say
 from lesionboard.data.audit import audit
-from lesionboard.data.duplicates import picture_groups
+from lesionboard.data.copies.duplicates import picture_groups
 from lesionboard.study.outputs import Audited, Study
 
 

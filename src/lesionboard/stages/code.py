@@ -6,7 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from lesionboard.networks.provenance import training_precision, weights_hash
+from lesionboard.learners.networks.provenance import training_precision, weights_hash
 from lesionboard.tracking.location import study_home
 from lesionboard.versioning import study_code
 

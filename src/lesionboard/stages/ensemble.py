@@ -1,29 +1,28 @@
 """Chooses the ensemble from out-of-fold probabilities, and writes it as a bundle."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from lesionboard.bundle.build import decision_for, safe_precision
-from lesionboard.bundle.manifest import Manifest, write_bundle
-from lesionboard.bundle.model import Model
-from lesionboard.bundle.novelty import appearance, fit_novelty
-from lesionboard.bundle.seen import seen_hashes
+from lesionboard.blobs import Blobs
 from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.ensemble.findings import findings_of
 from lesionboard.ensemble.pool import Pool
-from lesionboard.ensemble.predictions import read_predictions
 from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.selection import select
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.positive import choose_positive
+from lesionboard.inference.decision import by_suspicion
+from lesionboard.inference.engine import Engine, native_precision
+from lesionboard.inference.manifest import Manifest, write_bundle
+from lesionboard.inference.model import Model
+from lesionboard.inference.novelty import appearance
+from lesionboard.inference.seen import seen_hashes
+from lesionboard.inference.steps.step import Step
+from lesionboard.learners.novelty import fit_novelty
+from lesionboard.lifecycle.building import decision_for, safe_precision
 from lesionboard.members.trained import Trained
-from lesionboard.networks.engine import Engine, native_precision
-from lesionboard.portable.blobs import Blobs
-from lesionboard.portable.decision import by_suspicion
-from lesionboard.portable.step import Step
 from lesionboard.runtime import in_threads, thinned
 from lesionboard.study.outputs import Chosen, Study
 
@@ -39,8 +38,7 @@ def run(root: Path) -> None:
         study.training_cases,
         study.trained.members,
     )
-    pool = read_predictions(study.outputs / "predictions.csv").pool
-    pool = replace(pool, costs=[trained[name].costs for name in pool.names])
+    pool = study.pool()
     cohort = Cohort.of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
     _answer_for_most_suspicious(pool, [trained[name] for name in pool.names], cohort.positive_index)
     groups, folds = (
@@ -53,7 +51,7 @@ def run(root: Path) -> None:
         selection = select(pool, cohort.labels, groups, folds, settings, plan.seed, update)
 
     blobs, winner = Blobs(study.bundle / "blobs"), selection.candidates[selection.chosen]
-    calibration = blobs.put(selection.standings[winner.name].calibration.to_bytes())
+    calibration = blobs.put(selection.standings[winner.name].calibration.to_step().to_bytes())
     manifest = Manifest(
         name=params.name,
         classes=tuple(plan.classes),
@@ -68,11 +66,11 @@ def run(root: Path) -> None:
     )
     write_bundle(study.bundle, manifest, [study.work.blobs])
     if native_precision() == "bfloat16":
-        scans = [study.work.scans.load(case) for case in thinned(cases, PRECISION_CASES)]
+        scans = [study.work.load(case) for case in thinned(cases, PRECISION_CASES)]
         precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
         write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
 
-    best_calibration = selection.standings[BEST_MEMBER].calibration.to_bytes().hex()
+    best_calibration = selection.standings[BEST_MEMBER].calibration
     findings = findings_of(selection, pool, cohort, settings, params.trust.target_sensitivity)
     study.write("ensemble.json", Chosen(findings, best_calibration))
     say(
@@ -91,6 +89,5 @@ def _answer_for_most_suspicious(pool: Pool, members: list[Trained], positive: in
 
 def _novelty(study: Study, cases: list[Case], folds: np.ndarray) -> Step:
     sample = np.random.default_rng(0).permutation(len(cases))[:NOVELTY_CASES]
-    scans = study.work.scans
-    looks = in_threads(lambda index: appearance(scans.load(cases[index])), sample)
+    looks = in_threads(lambda index: appearance(study.work.load(cases[index])), sample)
     return fit_novelty(np.array(list(looks)), folds[sample])

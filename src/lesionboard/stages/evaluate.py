@@ -8,19 +8,18 @@ from statistics import median
 
 import numpy as np
 
-from lesionboard.bundle.batch import as_array, predict_all
-from lesionboard.bundle.held_out import HeldOut
-from lesionboard.bundle.model import Model, Prediction
 from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.data.table import write_table
 from lesionboard.ensemble.records import Assessment
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.curves import roc_curve
-from lesionboard.features.source import Inputs
-from lesionboard.networks.engine import Engine
-from lesionboard.portable.decision import by_suspicion
-from lesionboard.portable.step import Step
+from lesionboard.evaluation.held_out_cases import HeldOut
+from lesionboard.inference.batch import as_array, predict_all
+from lesionboard.inference.decision import by_suspicion
+from lesionboard.inference.engine import Engine
+from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.sources.base import Inputs
 from lesionboard.runtime import in_threads
 from lesionboard.study.outputs import Chosen, Study
 
@@ -50,7 +49,7 @@ def _assess(
         say(f"No {part} score: every case shares a patient or a picture with the training set.")
         return None
     with progress(f"Scoring the {part} set") as update:
-        predictions = predict_all(model, held.cases, study.work.scans.load, update)
+        predictions = predict_all(model, held.cases, study.work.load, update)
     fresh = list(compress(predictions, ~held.leaks))
     return chosen.findings.assess(
         held.score(model, predictions),
@@ -76,18 +75,18 @@ def _best_member(
         index = model.classes.index(positive) if positive else None
 
         def answer(case: Case) -> list[float]:
-            findings = study.work.scans.load(case).findings
+            findings = study.work.load(case).findings
             shares = np.array([predictor.predict(Inputs(scan, engine)) for scan in findings])
             return shares[by_suspicion(shares, index)[0]].tolist()
 
         raw = list(in_threads(answer, cases))
-    return Step.from_bytes(bytes.fromhex(chosen.best_member_calibration))(np.array(raw))
+    return chosen.best_member_calibration(np.array(raw))
 
 
 def _latency_ms(study: Study, model: Model) -> float:
     times = []
     for case in study.training_cases[:TIMED_CASES]:
-        scan, started = study.work.scans.load(case), time.perf_counter()
+        scan, started = study.work.load(case), time.perf_counter()
         model.classify(model.inputs(scan))
         times.append(1000 * (time.perf_counter() - started))
     return round(median(times), 1)

@@ -8,7 +8,7 @@ from lesionboard.console import progress, say
 from lesionboard.data.ingest import ingest
 from lesionboard.data.labels import spell_as, unify_labels
 from lesionboard.data.listing import leave_out_unusable, raise_fatal, unmatched_labels
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.tissue import patch_entries
 from lesionboard.runtime import in_forks
 from lesionboard.study.outputs import Cases, Study

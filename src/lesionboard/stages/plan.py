@@ -7,10 +7,9 @@ from lesionboard.data.case import covers
 from lesionboard.data.profile import profile_of
 from lesionboard.evaluation.held_out import unscorable
 from lesionboard.evaluation.positive import choose_positive, no_positive_class
-from lesionboard.members.description import describe
-from lesionboard.study.budget import Estimate, fit_budget, this_machine
+from lesionboard.planning.budget import TimeEstimate, fit_budget, this_machine
+from lesionboard.planning.plan import Plan, adapt, usable_region
 from lesionboard.study.outputs import Study
-from lesionboard.study.plan import Plan, adapt, usable_region
 
 
 def run(root: Path) -> None:
@@ -38,10 +37,10 @@ def run(root: Path) -> None:
         unscorable(external, classes, regions, f"the external set {name}")
 
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
-    profile = profile_of([cases[index] for index in kept], regions, study.work.scans.load)
+    profile = profile_of([cases[index] for index in kept], regions, study.work.load)
     machine = this_machine()
     scored = sum(map(len, study.held_out().values()))
-    estimate = Estimate(job, refit, scored, machine)
+    estimate = TimeEstimate(job, refit, scored, machine)
     members = fit_budget(
         adapt(params.members, profile, notes), estimate, params.budget_minutes, notes
     )
@@ -58,5 +57,8 @@ def run(root: Path) -> None:
     study.write("plan.json", plan)
     say(f"Training on {profile}; on {machine}.")
     say(f"Plan, for about {plan.minutes:.1f} minutes if nothing is trained yet:")
-    for line in [*(f"{name}: {describe(member)}" for name, member in plan.members.items()), *notes]:
+    for line in [
+        *(f"{name}: {member.describe()}" for name, member in plan.members.items()),
+        *notes,
+    ]:
         say(f"  {line}")

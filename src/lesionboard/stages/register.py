@@ -16,8 +16,8 @@ def run(root: Path) -> None:
         return
 
     with collector_paused():
+        from lesionboard.lifecycle.register import register
         from lesionboard.study.outputs import Study
-        from lesionboard.study.register import register
 
     study = Study(root)
     say(f"Registered as version {register(study)} of {study.params.name}.")

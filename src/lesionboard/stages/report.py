@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lesionboard.bundle.manifest import read_manifest
 from lesionboard.data.case import Case
-from lesionboard.data.duplicates import members_of
+from lesionboard.data.groups import members_of
 from lesionboard.data.splits import LEFT_OUT
 from lesionboard.ensemble.records import Findings
 from lesionboard.explain.overlay import overlay
-from lesionboard.members.description import describe
-from lesionboard.members.fusion import Fusion
+from lesionboard.inference.manifest import read_manifest
+from lesionboard.lifecycle.model_card import INPUTS
 from lesionboard.report.page import Context, Picture, write_report
-from lesionboard.report.tables import Table
+from lesionboard.report.tables import ReportTable
 from lesionboard.runtime import thinned
-from lesionboard.study.card import INPUTS
 from lesionboard.study.outputs import Audited, Study
 
 PICTURES = 8
@@ -50,8 +48,8 @@ def run(root: Path) -> None:
         coverage=manifest.decision.coverage,
         folds=study.params.split.folds,
         refit=plan.refit,
-        descriptions={name: describe(member) for name, member in plan.members.items()},
-        fusions=[name for name, member in plan.members.items() if isinstance(member, Fusion)],
+        descriptions={name: member.describe() for name, member in plan.members.items()},
+        fusions=[name for name, member in plan.members.items() if member.uses],
         consistency={
             n: m.consistency for n, m in trained.members.items() if m.consistency is not None
         },
@@ -72,12 +70,10 @@ def run(root: Path) -> None:
 
 
 def _picture(study: Study, case: Case, caption: str) -> Picture:
-    return Picture(
-        overlay(study.work.scans.load(case), longest_side=SIDE), f"{case.image}: {caption}"
-    )
+    return Picture(overlay(study.work.load(case), longest_side=SIDE), f"{case.image}: {caption}")
 
 
-def _flow(study: Study) -> Table:
+def _flow(study: Study) -> ReportTable:
     internal, classes = study.cases.internal, study.plan.classes
     parts = {
         "all cases read": internal + study.cases.external,
@@ -112,7 +108,9 @@ def _flow(study: Study) -> Table:
         if cases:
             totals = [count(cases) for count in counts.values()]
             rows.append([name, *totals, *(by_label[label] for label in sorted(labels))])
-    return Table("patient-flow", ["", *counts, *(labels[label] for label in sorted(labels))], rows)
+    return ReportTable(
+        "patient-flow", ["", *counts, *(labels[label] for label in sorted(labels))], rows
+    )
 
 
 def _regions(study: Study) -> list[Picture]:

@@ -9,8 +9,8 @@ from lesionboard.data.people import check_ids
 from lesionboard.data.splits import LEFT_OUT, RESET, TEST, Ledger, leaking, split_cases
 from lesionboard.errors import DataError
 from lesionboard.files import atomic
+from lesionboard.planning.plan import check_enough
 from lesionboard.study.outputs import Audited, Placed, Study
-from lesionboard.study.plan import check_enough
 
 NAMED = 10
 

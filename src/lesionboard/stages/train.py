@@ -4,23 +4,23 @@ import json
 import shutil
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import numpy as np
 
 from lesionboard.console import progress, say
-from lesionboard.ensemble.pool import Pool
+from lesionboard.diagnostics.tasks import attention_task, texture_task
 from lesionboard.ensemble.predictions import write_predictions
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.files import sweep_partial
-from lesionboard.members.cluster import cluster
-from lesionboard.members.diagnostics import attention_task, texture_task
-from lesionboard.members.executor import run_tasks
 from lesionboard.members.network import prepare_network
 from lesionboard.members.other_findings import other_findings_tasks, read_other_findings
-from lesionboard.members.processes import processes
-from lesionboard.members.tasks import Task, with_needs
 from lesionboard.members.trained import Schedule
 from lesionboard.study.outputs import Study, TrainedMembers
+from lesionboard.tasks.cluster import cluster
+from lesionboard.tasks.executor import run_tasks
+from lesionboard.tasks.processes import processes
+from lesionboard.tasks.task import Task, with_needs
 
 
 def run(root: Path) -> None:
@@ -28,14 +28,16 @@ def run(root: Path) -> None:
     plan = study.plan
     sweep_partial(study.work.trained, study.work.cache / "tasks")
     job = study.job(plan.cases, plan.classes, plan.seed)
-    job.members = plan.members
     schedules = {
-        name: Schedule.of(member, job, plan.refit) for name, member in plan.members.items()
+        name: Schedule.of(member.linked(plan.members), job, plan.refit)
+        for name, member in plan.members.items()
     }
     attention = {
-        n: task for n, s in schedules.items() if (task := attention_task(job, n, s.by_fold[0][0]))
+        n: task
+        for n, s in schedules.items()
+        if (task := attention_task(job, plan.members, n, s.by_fold[0][0]))
     }
-    texture = texture_task(job)
+    texture = texture_task(job, plan.members)
     goals = [task for schedule in schedules.values() for task in schedule.tasks]
     others = {name: other_findings_tasks(job, s.by_fold) for name, s in schedules.items()}
     if plan.regions == "none":
@@ -48,26 +50,19 @@ def run(root: Path) -> None:
     _execute(study, goals)
     say(f"Trained {len(fresh)} of {len(schedules)} members{': ' * bool(fresh)}{', '.join(fresh)}.")
 
-    members, out_of_fold = {}, []
+    members = {}
     for name, schedule in schedules.items():
-        members[name], probabilities = schedule.collect(name, job)
-        members[name] = members[name].model_copy(
-            update={"other_findings": read_other_findings(others[name])}
-        )
-        out_of_fold.append(probabilities)
+        extras: dict[str, Any] = {"other_findings": read_other_findings(others[name])}
         if name in attention:
             scores = json.loads((attention[name].folder / "scores.json").read_bytes())
-            members[name] = members[name].model_copy(update={"consistency": mean(scores)})
+            extras["consistency"] = mean(scores)
+        members[name] = schedule.collect(name, job).model_copy(update=extras)
     folders = {name: task.key for name, task in attention.items()}
     study.write("members.json", TrainedMembers(members, folders, texture.key if texture else None))
     write_predictions(
         study.outputs / "predictions.csv",
         [f"{number}: {case.image}" for number, case in enumerate(study.training_cases, 1)],
-        Pool(
-            list(members),
-            [member.costs for member in members.values()],
-            np.stack(out_of_fold, axis=1),
-        ),
+        study.pool(),
         Cohort.of(study.training_cases, plan.classes, None),
         np.array(study.placed.places)[plan.cases],
     )

@@ -1,1 +1,1 @@
-"""A study folder: its parameters, data, plan and DVC pipeline."""
+"""A study folder: its parameters, its copy of the data, its outputs and its DVC pipeline."""

@@ -12,9 +12,10 @@ from typing import Any
 import jinja2
 
 from lesionboard.data.ingest import ingest
-from lesionboard.data.listing import Reading, raise_fatal
-from lesionboard.data.public import resolve_data
-from lesionboard.data.readers import read_data
+from lesionboard.data.listing import raise_fatal
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.readers.public import resolve_data
+from lesionboard.data.reading import Reading
 from lesionboard.errors import LesionboardError, ParamsError, suggestion
 from lesionboard.presets import PRESETS, preset_names
 from lesionboard.study.params import assign, parse_yaml, validate, write_document

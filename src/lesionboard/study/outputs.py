@@ -12,16 +12,17 @@ from lesionboard.data.audit import Audit
 from lesionboard.data.case import Case
 from lesionboard.data.listing import Problem
 from lesionboard.data.splits import TEST
+from lesionboard.ensemble.calibration import Calibration
+from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.records import Findings
 from lesionboard.errors import ModelError
 from lesionboard.files import atomic
 from lesionboard.members.job import Job
-from lesionboard.members.tasks import Workspace
 from lesionboard.members.trained import Trained
+from lesionboard.members.workspace import Workspace
+from lesionboard.planning.plan import Plan
 from lesionboard.spec import fingerprint
-from lesionboard.study.params import Params, read_params
-from lesionboard.study.plan import Plan
-from lesionboard.study.scaling import scaled
+from lesionboard.study.params import Params, read_params, scaled
 from lesionboard.tracking.location import study_home
 from lesionboard.versioning import TRAINING, code_hash
 
@@ -60,7 +61,7 @@ class TrainedMembers:
 @dataclass
 class Chosen:
     findings: Findings  # out of fold only
-    best_member_calibration: str  # a step, in hexadecimal
+    best_member_calibration: Calibration
 
 
 class Study:
@@ -109,6 +110,12 @@ class Study:
     @cached_property
     def trained(self) -> TrainedMembers:
         return self.read("members.json", TrainedMembers)
+
+    def pool(self) -> Pool:
+        members = self.trained.members
+        probabilities = [member.probabilities(self.work.blobs) for member in members.values()]
+        costs = [member.costs for member in members.values()]
+        return Pool(list(members), costs, np.stack(probabilities, axis=1))
 
     @property
     def training_cases(self) -> list[Case]:

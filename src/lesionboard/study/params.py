@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
-    SerializeAsAny,
     ValidationError,
     model_serializer,
     model_validator,
@@ -21,16 +19,13 @@ from lesionboard.data.tissue import TissueTask
 from lesionboard.ensemble.settings import Ensembling, Trust
 from lesionboard.errors import ParamsError, suggestion
 from lesionboard.files import atomic
-from lesionboard.members.base import Member
-from lesionboard.members.kinds import KINDS, create_member
-from lesionboard.spec import Spec, explained
+from lesionboard.members.kinds import KINDS, Members
+from lesionboard.planning.scaling import BUDGET_MINUTES, capped, scaled_members
+from lesionboard.spec import Name, Spec, explained
 
 FILE_NAME = "params.yaml"
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # once aliases are expanded
-
-Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
-Members = dict[Name, Annotated[SerializeAsAny[Member], BeforeValidator(create_member)]]
 
 
 class SetConventions(Conventions):
@@ -128,6 +123,24 @@ class Params(Spec):
                 f"{' and '.join(error.args[1][1:])} use each other: break the circle"
             ) from error
         return self
+
+
+def scaled(params: Params) -> Params:
+    """With `scale: small` carried out."""
+    if params.scale == "full":
+        return params
+    members, names = scaled_members(params.members)
+    fixed = {
+        n: {"members": [names[m] for m in f.members]} for n, f in params.ensemble.fixed.items()
+    }
+    changes = {
+        "split": capped(params.split.model_dump()),
+        "ensemble": merged(capped(params.ensemble.model_dump()), {"fixed": fixed}),
+        "budget_minutes": params.budget_minutes or BUDGET_MINUTES,
+        "defaults": {},
+        "members": members,
+    }
+    return Params.model_validate(params.model_dump() | changes)
 
 
 def merged(base: Any, over: Any) -> Any:

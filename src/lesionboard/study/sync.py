@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from lesionboard.data.listing import Listing
-from lesionboard.data.locate import visible_files
-from lesionboard.data.readers import read_data
+from lesionboard.data.readers.data_sets import read_data
+from lesionboard.data.readers.locate import visible_files
 from lesionboard.errors import DataError
 from lesionboard.files import atomic, sweep_partial
 from lesionboard.study.params import Data

@@ -12,7 +12,6 @@ import mlflow
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
-import lesionboard
 from lesionboard.tracking.store import Store
 
 BUNDLE_IN_MODEL = "artifacts/bundle"
@@ -37,7 +36,7 @@ def _requirements() -> list[str]:
 
 
 def log_model(store: Store, run: str, bundle: Path) -> None:
-    bundle, package = bundle.resolve(), Path(lesionboard.__file__).parent
+    bundle, package = bundle.resolve(), Path(__file__).parents[1]
     # MLflow writes the paths that it is given into the model, so it is given relative ones.
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), warnings.catch_warnings():
         shutil.copytree(package, "lesionboard", ignore=shutil.ignore_patterns("__pycache__"))
@@ -47,7 +46,7 @@ def log_model(store: Store, run: str, bundle: Path) -> None:
         )  # an example would be a patient's image
         mlflow.pyfunc.save_model(
             "model",
-            python_model="lesionboard/tracking/pyfunc.py",
+            python_model="lesionboard/tracking/model_script.py",
             artifacts={"bundle": "bundle"},
             code_paths=["lesionboard"],
             signature=ModelSignature(INPUTS),

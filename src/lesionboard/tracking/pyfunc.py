@@ -1,4 +1,4 @@
-"""The MLflow model: a thin wrapper round the bundle. MLflow copies and runs this file."""
+"""The MLflow model: a thin wrapper round the bundle."""
 
 import base64
 import binascii
@@ -9,9 +9,10 @@ import mlflow
 import pandas
 from mlflow.exceptions import MlflowException
 
-from lesionboard.bundle.model import Model
-from lesionboard.data.sheets import parse_box, parse_spacing
+from lesionboard.data.readers.boxes import parse_box
+from lesionboard.data.readers.sheets import parse_spacing
 from lesionboard.errors import DataError
+from lesionboard.inference.model import Model
 
 
 def _content(cell: Any) -> bytes:
@@ -47,6 +48,3 @@ class BundleModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
             phase=int(row["phase"]) if "phase" in row else None,
             spacing=parse_spacing(str(row.get("spacing", ""))),
         ).row()
-
-
-mlflow.models.set_model(BundleModel())

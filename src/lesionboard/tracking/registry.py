@@ -12,8 +12,8 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from lesionboard.bundle.model import Model
 from lesionboard.errors import ModelError
+from lesionboard.inference.model import Model
 from lesionboard.tracking.champion import read_champions, write_champion
 from lesionboard.tracking.packaging import BUNDLE_IN_MODEL
 from lesionboard.tracking.sketch import share_test_cases

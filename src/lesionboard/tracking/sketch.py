@@ -7,7 +7,7 @@ KEPT = 300  # so a set that has grown fiftyfold still shares some
 DIGITS = 10
 
 
-def sketch_of(digests: Iterable[str]) -> str:
+def lowest_hashes(digests: Iterable[str]) -> str:
     """The lowest few hashes of a set's pictures. Sets that overlap have some in common."""
     return " ".join(sorted({digest[:DIGITS] for digest in digests})[:KEPT])
 

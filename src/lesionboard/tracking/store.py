@@ -5,7 +5,7 @@ import os
 import socket
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +22,7 @@ from lesionboard.files import atomic, flush, flush_tree
 from lesionboard.runtime import environment
 from lesionboard.spec import fingerprint
 from lesionboard.tracking.location import ARTIFACTS, DATABASE, server_uri
-
-# The columns in which MLflow keeps absolute locations.
-LOCATIONS = {
-    "experiments": ("artifact_location",),
-    "runs": ("artifact_uri",),
-    "model_versions": ("source", "storage_location"),
-    "logged_models": ("artifact_location",),
-}
+from lesionboard.tracking.relocation import relocate
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("alembic").setLevel(logging.ERROR)
@@ -93,26 +86,12 @@ class Store:
                 with atomic(self.folder / DATABASE, durable=True) as scratch, unpooled:
                     _create_database(scratch, self.artifacts)
             self.client = MlflowClient(self.uri, self.uri)
-            self._follow_move()
+            relocate(self.folder / DATABASE, self.artifacts)
 
     @property
     def writer(self) -> str:
         """Tells this folder's runs from those of others who share the store."""
         return "local" if self.is_local else fingerprint(socket.gethostname(), str(self.folder))
-
-    def _follow_move(self) -> None:
-        """Point stored locations at this folder, if the study was moved or copied here."""
-        with closing(sqlite3.connect(self.folder / DATABASE, timeout=30)) as database, database:
-            for table, columns in LOCATIONS.items():
-                for column in columns:
-                    for (old,) in database.execute(
-                        f"SELECT DISTINCT {column} FROM {table} WHERE instr({column}, ?) != 1",
-                        (f"{self.artifacts}/",),
-                    ).fetchall():
-                        _, found, rest = old.rpartition(f"/{ARTIFACTS}/")
-                        if found and old.startswith(("file:", "/")):
-                            update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
-                            database.execute(update, (f"{self.artifacts}/{rest}", old))
 
     def experiment(self, name: str) -> str:
         experiment = self.client.get_experiment_by_name(name)

@@ -24,7 +24,7 @@ VIA_CLASS_KEYS = ("label", "class", "name", "type", "category")
 
 
 @dataclass(frozen=True)
-class Shape:
+class Outline:
     paint: Callable[[np.ndarray], Any]  # sets its pixels to 1 on a canvas of the image's size
     name: str | None = None
     value: int | None = None
@@ -34,7 +34,7 @@ class Shape:
 class Drawing:
     """All that a file holds for one image."""
 
-    shapes: list[Shape]
+    shapes: list[Outline]
     path: tuple[str, ...] = ()
     size: tuple[int, int] | None = None  # the height and width that it was drawn at
 
@@ -66,18 +66,18 @@ def yolo_labels(text: str, size: tuple[int, int]) -> list[Label]:
             paint = _rectangle(*(points[0] - points[1] / 2), *(points[0] + points[1] / 2 - 1))
         else:
             paint = _polygon(points)
-        shapes.append(Shape(paint, value=int(line[0])))
+        shapes.append(Outline(paint, value=int(line[0])))
     return _labels(shapes, size)
 
 
-def _labels(shapes: list[Shape], size: tuple[int, int]) -> list[Label]:
+def _labels(shapes: list[Outline], size: tuple[int, int]) -> list[Label]:
     groups = defaultdict(list)
     for shape in shapes:
         groups[(shape.name or "").strip().casefold(), shape.value].append(shape)
     return [Label(partial(_draw, own, size), own[0].name, own[0].value) for own in groups.values()]
 
 
-def _draw(shapes: list[Shape], size: tuple[int, int]) -> Planes:
+def _draw(shapes: list[Outline], size: tuple[int, int]) -> Planes:
     canvas = np.zeros(size, np.uint8)
     for shape in shapes:  # one by one, since fillPoly clears where polygons overlap
         shape.paint(canvas)
@@ -113,7 +113,7 @@ def _parse(content: bytes) -> dict[str, list[Drawing]]:
         drawings = _coco(document)
     elif "shapes" in document:
         size = document.get("imageHeight"), document.get("imageWidth")
-        shapes = [Shape(_labelme(shape), shape.get("label")) for shape in document["shapes"]]
+        shapes = [Outline(_labelme(shape), shape.get("label")) for shape in document["shapes"]]
         drawings = [Drawing(shapes, size=size if all(size) else None)]
     else:
         drawings = [
@@ -147,12 +147,12 @@ def _ellipse(
     return _polygon(np.column_stack([ring.real, ring.imag]))
 
 
-def _plain(items: list[Any]) -> list[Shape]:
+def _plain(items: list[Any]) -> list[Outline]:
     if not items:
         return []
     first = items[0]
     several = isinstance(first, list) and (len(first) > 2 or isinstance(first[0], list | dict))
-    return [Shape(_polygon(points)) for points in (items if several else [items])]
+    return [Outline(_polygon(points)) for points in (items if several else [items])]
 
 
 def _labelme(shape: dict[str, Any]) -> Callable[[np.ndarray], Any]:
@@ -183,7 +183,7 @@ def _paint_runs(runs: dict[str, Any], canvas: np.ndarray) -> None:
 
 def _coco(document: dict[str, Any]) -> list[Drawing]:
     names = {category["id"]: category.get("name") for category in document.get("categories", [])}
-    shapes: dict[Any, list[Shape]] = {image["id"]: [] for image in document["images"]}
+    shapes: dict[Any, list[Outline]] = {image["id"]: [] for image in document["images"]}
     for annotation in document["annotations"]:
         segmentation, category = annotation.get("segmentation"), annotation.get("category_id")
         if isinstance(segmentation, dict):
@@ -193,7 +193,9 @@ def _coco(document: dict[str, Any]) -> list[Drawing]:
         else:
             x, y, width, height = annotation["bbox"]
             paints = [_rectangle(x, y, x + width - 1, y + height - 1)]  # type: ignore[list-item]
-        shapes[annotation["image_id"]] += [Shape(p, names.get(category), category) for p in paints]
+        shapes[annotation["image_id"]] += [
+            Outline(p, names.get(category), category) for p in paints
+        ]
     return [
         Drawing(
             shapes[image["id"]],
@@ -204,9 +206,9 @@ def _coco(document: dict[str, Any]) -> list[Drawing]:
     ]
 
 
-def _via(regions: Any) -> list[Shape]:
+def _via(regions: Any) -> list[Outline]:
     return [
-        Shape(
+        Outline(
             _via_shape(region["shape_attributes"]),
             _via_class(region.get("region_attributes") or {}),
         )

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from lesionboard.portable.step import Step
+from lesionboard.inference.steps.step import Step
 
 
 class Combiner(ClassifierMixin, BaseEstimator, ABC):

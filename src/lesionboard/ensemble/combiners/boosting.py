@@ -8,9 +8,9 @@ from sklearn.base import clone
 
 from lesionboard.ensemble.combiners.base import Combiner
 from lesionboard.ensemble.weights import run_optuna
-from lesionboard.portable.convert import booster_to_step
-from lesionboard.portable.folds import deal_folds
-from lesionboard.portable.step import Step
+from lesionboard.inference.steps.step import Step
+from lesionboard.learners.convert import booster_to_step
+from lesionboard.learners.folds import deal_folds
 
 MAX_ROUNDS = 1000
 PATIENCE = 50

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lesionboard.ensemble.combiners.base import Combiner, accuracies
-from lesionboard.portable.evidence import fuse_evidence
-from lesionboard.portable.step import Step, step
+from lesionboard.inference.steps.evidence import fuse_evidence
+from lesionboard.inference.steps.step import Step, step
 
 QUANTILES = (0.99, 0.95, 0.9, 0.8, 0.6)
 

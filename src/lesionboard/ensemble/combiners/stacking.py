@@ -3,8 +3,8 @@
 import numpy as np
 
 from lesionboard.ensemble.combiners.base import Combiner
-from lesionboard.portable.classifiers import fit_classifier
-from lesionboard.portable.step import Step, chain, step
+from lesionboard.inference.steps.step import Step, chain, step
+from lesionboard.learners.classifiers import fit_classifier
 
 
 class Stacking(Combiner):

@@ -6,7 +6,7 @@ import numpy as np
 
 from lesionboard.ensemble.combiners.base import Combiner, accuracies
 from lesionboard.ensemble.weights import search_weights, solve_weights
-from lesionboard.portable.step import Step, step
+from lesionboard.inference.steps.step import Step, step
 
 VOTE_SMOOTHING = 0.2
 

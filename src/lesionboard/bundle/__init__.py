@@ -1,1 +1,0 @@
-"""The saved ensemble: writing it, reading it and predicting with it."""

@@ -1,0 +1,1 @@
+"""Finding copies of a picture, also when mirrored, turned, tilted or cropped."""

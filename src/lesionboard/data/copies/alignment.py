@@ -1,0 +1,51 @@
+"""Lays a thumbnail over the hashed detail of other pictures, and says how well it fits."""
+
+import numpy as np
+
+from lesionboard.data.copies.hashes import DETAIL, likeness
+from lesionboard.data.copies.signatures import THUMBNAIL
+
+# A pose is given up unless its likeness has reached this before each step.
+WORTH_A_STEP = (0.05, 0.25, 0.45, 0.6, 0.7)
+# Keeps a pose still in the directions that the picture says nothing about.
+DAMPING = 100 * np.eye(6, dtype=np.float32)
+# Signs show only part of a misfit, so a plain step falls short.
+OVERSHOOT = 2
+
+
+class Detail:
+    """One picture's detail, ready to be sampled under any pose."""
+
+    def __init__(self, thumbnail: np.ndarray) -> None:
+        self.filtered = DETAIL.filtered(thumbnail)
+        down, across = np.gradient(self.filtered, 1 / THUMBNAIL)
+        self.slopes = across, down
+
+    def fit(self, signs: np.ndarray, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of signs: the best likeness near its pose, and the share of the disc that
+        has texture there."""
+        best, texture = np.zeros((2, len(poses)))
+        rows = np.arange(len(poses))
+        for worthwhile in (*WORTH_A_STEP, np.inf):
+            discs = DETAIL.sample(self.filtered, poses)
+            coefficients = discs @ DETAIL.cosines
+            alike = likeness(coefficients, signs[rows])
+            better = alike > best[rows]
+            best[rows[better]] = alike[better]
+            texture[rows[better]] = (discs[better] ** 2).sum(axis=1) / (DETAIL.window**2).sum()
+            going = alike >= worthwhile
+            if not going.any():
+                break
+            rows, poses = rows[going], poses[going]
+            poses = poses + self._step(coefficients[going], signs[rows], poses)
+        return best, texture
+
+    def _step(self, coefficients: np.ndarray, signs: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        """Gauss-Newton, towards the same coefficients with the signs that are asked for."""
+        misfit = (signs * np.abs(coefficients) - coefficients) @ DETAIL.cosines.T
+        misfit /= (DETAIL.samples / 2) ** 2  # a cosine's squared length
+        jacobian = np.concatenate(
+            [DETAIL.sample(slope, poses)[:, None] * DETAIL.points for slope in self.slopes], axis=1
+        )
+        normal = jacobian @ jacobian.swapaxes(1, 2) + DAMPING
+        return OVERSHOOT * np.linalg.solve(normal, jacobian @ misfit[..., None]).reshape(-1, 2, 3)

@@ -1,0 +1,57 @@
+"""Labelled cases as a test of a saved model: which can be scored, and which it learnt from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Self
+
+import numpy as np
+
+from lesionboard.data.case import REGIONS, Case, Region
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.held_out import HeldOutScores, score_held_out, unscorable
+from lesionboard.inference.batch import as_array
+from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.seen import was_seen
+
+
+@dataclass
+class HeldOut:
+    cases: list[Case]  # those that can be scored
+    leaks: np.ndarray  # true for a case whose picture or patient a model learnt from
+    left_out: Counter[str]  # the cases that cannot be scored, by reason
+
+    @classmethod
+    def of(
+        cls,
+        models: Sequence[Model],
+        cases: Sequence[Case],
+        what: str,
+        known_leaks: Sequence[bool] | None = None,
+        needs: Region = "none",
+    ) -> Self:
+        """A study knows of leaks by patient id, which a model does not hold."""
+        needs = max(needs, *(model.manifest.needs for model in models), key=REGIONS.index)
+        reasons = unscorable(cases, models[0].classes, needs, what)
+        leaks = np.zeros(len(cases), bool) if known_leaks is None else np.array(known_leaks, bool)
+        for model in models if cases else ():
+            leaks |= was_seen(model.engine.blobs.get(model.manifest.seen), cases)
+        usable = np.array([not reason for reason in reasons], bool)
+        return cls(list(compress(cases, usable)), leaks[usable], Counter(filter(None, reasons)))
+
+    @property
+    def fresh(self) -> list[Case]:
+        return list(compress(self.cases, ~self.leaks))
+
+    def score(self, model: Model, predictions: Sequence[Prediction]) -> HeldOutScores:
+        """`predictions` are the model's, for all of `cases`."""
+        cohort = Cohort.of(self.cases, model.classes, model.manifest.positive_class)
+        pairs = zip(cohort.labels, predictions, strict=True)
+        trust = {
+            "coverage": np.array([model.classes[label] in p.prediction_set for label, p in pairs]),
+            "set_size": np.array([len(p.prediction_set) for p in predictions]),
+            "out_of_distribution": np.array([p.out_of_distribution for p in predictions]),
+        }
+        cohort = cohort.at(model.manifest.decision.threshold)
+        return score_held_out(cohort, as_array(predictions), self.leaks, self.left_out, trust)

@@ -1,0 +1,64 @@
+"""What every feature source provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from typing import ClassVar
+
+import numpy as np
+
+from lesionboard.data.case import Region, Scan
+from lesionboard.data.views import View
+from lesionboard.inference.costs import StageSizes
+from lesionboard.inference.engine import Engine
+from lesionboard.spec import Spec
+
+
+class Inputs:
+    """One scan, and all that has been computed from it, so that members share the work."""
+
+    def __init__(self, scan: Scan, engine: Engine) -> None:
+        self.scan, self.engine = scan, engine
+        self._done: dict[Hashable, np.ndarray] = {}
+
+    def once(self, key: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if key not in self._done:
+            self._done[key] = compute()
+        return self._done[key]
+
+    def view(self, view: View) -> np.ndarray:
+        return self.once(view, lambda: view.render(self.scan))
+
+    def features(self, source: "Source") -> np.ndarray:
+        """(the view's inputs, features) of float32."""
+        return self.once(source, lambda: source.extract(self).astype(np.float32))
+
+
+class Source(Spec, ABC):
+    """A kind's fields are what a bundle stores for it."""
+
+    kind: str
+
+    runs_network: ClassVar[bool] = False
+    # Whether fusion treats its features as part of those of the source before it.
+    extends_previous: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def needs(self) -> Region:
+        """The region that a scan must have."""
+
+    @abstractmethod
+    def extract(self, inputs: Inputs) -> np.ndarray:
+        """(the view's inputs, features)."""
+
+    @abstractmethod
+    def serving_costs(self, sizes: StageSizes) -> dict[str, float]:
+        """Estimated milliseconds by piece of work. Sources that share a piece give it one key."""
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return ()
+
+    def names(self) -> list[str]:
+        """Of its features, if they mean something to a reader."""
+        return []

@@ -1,0 +1,44 @@
+"""A trained member, as a bundle stores it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lesionboard.data.case import REGIONS, Region
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.kinds import AnySource
+from lesionboard.spec import Spec
+
+
+def side_by_side(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    """One case's features from several sources. If they differ in inputs, each is averaged first."""
+    if len({len(block) for block in blocks}) > 1:
+        blocks = [block.mean(axis=0, keepdims=True) for block in blocks]
+    return np.hstack(blocks)
+
+
+class Replica(Spec):
+    """One fitted model: a fold's, a bag's, or the refit on all training cases."""
+
+    sources: tuple[AnySource, ...]
+    head: str
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        return side_by_side([inputs.features(source) for source in self.sources])
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        """The mean of the votes of the case's inputs."""
+        return inputs.engine.step(self.head)(self.features(inputs)).mean(axis=0)
+
+
+class Predictor(Spec):
+    name: str
+    replicas: tuple[Replica, ...]
+    accuracy: float  # out of fold
+
+    @property
+    def needs(self) -> Region:
+        return max((source.needs for source in self.replicas[0].sources), key=REGIONS.index)
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return np.mean([replica.predict(inputs) for replica in self.replicas], axis=0)

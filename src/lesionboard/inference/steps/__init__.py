@@ -1,0 +1,1 @@
+"""Fitted models as plain arrays that NumPy runs, with no pickle."""

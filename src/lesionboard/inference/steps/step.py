@@ -1,0 +1,87 @@
+"""A fitted model as a tree of named operations on arrays."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import safetensors.numpy
+
+from lesionboard.errors import ModelError
+from lesionboard.inference.steps import operations
+from lesionboard.inference.steps.evidence import fuse_evidence
+
+OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
+    "columns": operations.columns,
+    "evidence": lambda x, **arrays: fuse_evidence(x, **arrays).probabilities,
+    "gaussian_kernel": operations.gaussian_kernel,
+    "hard_vote": operations.hard_vote,
+    "linear": operations.linear,
+    "log": operations.log,
+    "neighbours": operations.neighbours,
+    "polynomial_kernel": operations.polynomial_kernel,
+    "relu": operations.relu,
+    "scale": operations.scale,
+    "soft_vote": operations.soft_vote,
+    "softmax": operations.softmax,
+    "trees": operations.trees,
+}
+ROWS_AT_ONCE = 2048  # kernels and trees need memory for each row
+
+
+@dataclass
+class Step:
+    """`chain` runs its children in turn; `join` runs them side by side and concatenates."""
+
+    operation: str
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    children: list["Step"] = field(default_factory=list)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """(rows, inputs) to (rows, outputs)."""
+        if len(x) > ROWS_AT_ONCE:
+            starts = range(0, len(x), ROWS_AT_ONCE)
+            return np.concatenate([self(x[start : start + ROWS_AT_ONCE]) for start in starts])
+        if self.operation == "join":
+            return np.hstack([child(x) for child in self.children])
+        if self.operation == "chain":
+            for child in self.children:
+                x = child(x)
+            return x
+        return OPERATIONS[self.operation](x, **self.arrays)
+
+    def to_bytes(self) -> bytes:
+        tensors: dict[str, np.ndarray] = {}
+
+        def outline(step: Step) -> list[Any]:
+            names = {name: str(len(tensors) + i) for i, name in enumerate(step.arrays)}
+            tensors.update({names[n]: np.asarray(a, order="C") for n, a in step.arrays.items()})
+            return [step.operation, names, [outline(child) for child in step.children]]
+
+        tensors["outline"] = np.frombuffer(json.dumps(outline(self)).encode(), np.uint8)
+        return safetensors.numpy.save(tensors)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        tensors = safetensors.numpy.load(content)
+
+        def build(operation: str, names: dict[str, str], children: list[Any]) -> Any:
+            if operation not in (*OPERATIONS, "chain", "join"):
+                raise ModelError(f"The model uses the operation {operation!r}: upgrade Lesionboard")
+            arrays = {name: tensors[key] for name, key in names.items()}
+            return cls(operation, arrays, [build(*child) for child in children])
+
+        return build(*json.loads(tensors["outline"].tobytes()))
+
+
+def step(operation: str, **arrays: Any) -> Step:
+    return Step(operation, {name: np.asarray(value) for name, value in arrays.items()})
+
+
+def chain(*steps: Step) -> Step:
+    return Step("chain", children=list(steps))
+
+
+def join(*steps: Step) -> Step:
+    return Step("join", children=list(steps))

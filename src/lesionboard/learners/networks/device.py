@@ -1,0 +1,61 @@
+"""Where torch runs, and in which precision."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from lesionboard.inference.architecture import Architecture, Part
+from lesionboard.inference.engine import Engine, native_precision
+from lesionboard.learners.networks.export import rebuild
+
+
+@cache
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        torch.backends.cudnn.deterministic = True
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """Only where it is native: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and native_precision() == "bfloat16"
+
+
+def _needs_float16(device: torch.device) -> bool:
+    return device.type == "cuda" and not has_bfloat16(device)
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    if _needs_float16(device):
+        return torch.autocast(device.type, torch.float16)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def loss_scaler(device: torch.device) -> Any:
+    """Keeps small gradients from vanishing in float16. Elsewhere it does nothing."""
+    return torch.amp.GradScaler(enabled=_needs_float16(device))
+
+
+def to_device(inputs: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Widened to float32 after the copy, which is then a quarter or half as large."""
+    tensor = inputs.to(device, non_blocking=inputs.is_pinned()).float()
+    return tensor.contiguous(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
+
+
+class TorchEngine(Engine):
+    """Runs parts in torch, for training on an accelerator."""
+
+    def run(self, architecture: Architecture, part: Part, inputs: np.ndarray) -> np.ndarray:
+        device = best_device()
+        if part not in self._compiled:
+            backbone = rebuild(architecture, [part], self.blobs)
+            self._compiled[part] = backbone.part(part.start, part.stop).to(device)
+        with torch.inference_mode():
+            return self._compiled[part](to_device(torch.from_numpy(inputs), device)).cpu().numpy()

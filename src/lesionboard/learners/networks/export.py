@@ -1,0 +1,72 @@
+"""Between torch modules and the graphs and weights that a bundle stores."""
+
+import copy
+import io
+import warnings
+from collections.abc import Sequence
+from itertools import pairwise
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from lesionboard.blobs import Blobs
+from lesionboard.inference.architecture import Architecture, Part
+from lesionboard.learners.networks.backbone import Backbone
+
+
+def export_parts(backbone: Backbone, stops: Sequence[int], blobs: Blobs) -> list[Part]:
+    """Consecutive parts from the stem, one up to each of `stops`."""
+    inputs = torch.zeros(2, 3, backbone.size, backbone.size)
+    parts = []
+    for start, stop in pairwise(sorted({0, *stops})):
+        module = backbone.part(start, stop)
+        graph = blobs.put(_graph(module, inputs), ".onnx")
+        parts.append(Part(start=start, stop=stop, graph=graph, weights=_save(module, blobs)))
+        with torch.no_grad():
+            inputs = module(inputs)
+    return parts
+
+
+def _graph(module: nn.Module, inputs: torch.Tensor) -> bytes:
+    # The exporter merges tensors that are equal, as a new network's are, and training parts them.
+    module = copy.deepcopy(module).eval()
+    for index, tensor in enumerate(module.state_dict().values()):
+        tensor.fill_(1 + index / 4096)
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The tracing exporter takes a second or two, where the default takes six to nine.
+        torch.onnx.export(
+            module,
+            (inputs,),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            export_params=False,
+            do_constant_folding=False,
+            input_names=["inputs"],
+            dynamic_axes={"inputs": {0: "batch"}},
+            opset_version=17,
+        )
+    return file.getvalue()
+
+
+def _save(module: nn.Module, blobs: Blobs) -> str:
+    state = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+    return blobs.put(safetensors.torch.save(state))
+
+
+def with_weights(parts: Sequence[Part], backbone: Backbone, blobs: Blobs) -> list[Part]:
+    """The same graphs, with the weights that `backbone` has now."""
+    return [
+        part.model_copy(update={"weights": _save(backbone.part(part.start, part.stop), blobs)})
+        for part in parts
+    ]
+
+
+def rebuild(architecture: Architecture, parts: Sequence[Part], blobs: Blobs) -> Backbone:
+    """The network in torch, with the weights of `parts`."""
+    backbone = Backbone(architecture, pretrained=False)
+    for part in parts:
+        state = safetensors.torch.load(blobs.get(part.weights))
+        backbone.part(part.start, part.stop).load_state_dict(state)
+    return backbone

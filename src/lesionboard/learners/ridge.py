@@ -1,0 +1,89 @@
+"""Ridge regression as a classifier, for thousands of features and few cases."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from lesionboard.inference.steps.step import Step, chain, step
+from lesionboard.learners.convert import to_step
+from lesionboard.learners.folds import deal_folds
+
+PENALTIES = np.array([0.1, 0.25, 0.5, 1, 2, 4, 8])  # times the number of features
+BLOCK_ROWS = 32
+FEWEST_BLOCKS = 20
+LEAST_CURVATURE = 1e-6
+
+
+class CalibratedRidge(ClassifierMixin, BaseEstimator):
+    """The penalty and the calibration come from scores for patients who were left out.
+
+    One decomposition gives those scores exactly, for every penalty, with no refit.
+    """
+
+    def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        self.classes_, y = np.unique(y, return_inverse=True)
+        groups = np.arange(len(y)) if groups is None else groups
+        blocks = deal_folds(y, groups, max(FEWEST_BLOCKS, len(y) // BLOCK_ROWS))
+        centre, targets = x.mean(axis=0), np.eye(len(self.classes_))[y]
+        x = x - centre
+        basis, variances = principal_axes(x)
+        penalties = PENALTIES * x.shape[1]
+        held_out = left_out_scores(basis, variances, targets, blocks, penalties)
+        spreads = held_out.std(axis=1).mean(axis=1) + 1e-3
+        held_out = held_out / spreads[:, None, None]
+        finals = [LogisticRegression().fit(scores, y) for scores in held_out]
+        losses = [log_loss(y, f.predict_proba(s)) for f, s in zip(finals, held_out, strict=True)]
+        best = int(np.argmin(losses))
+
+        along = basis.T @ (targets - targets.mean(axis=0)) / (variances + penalties[best])[:, None]
+        weight = x.T @ (basis @ along).astype(x.dtype)
+        bias = -centre @ weight
+        self.penalty_, self.final_ = penalties[best], finals[best]
+        self.scores_ = step("linear", weight=weight / spreads[best], bias=bias / spreads[best])
+        return self
+
+    def to_step(self) -> Step:
+        return chain(self.scores_, to_step(self.final_))
+
+
+def principal_axes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The left singular vectors and squared singular values, through the smaller Gram matrix."""
+    wide = len(x) <= x.shape[1]
+    variances, vectors = np.linalg.eigh((x @ x.T if wide else x.T @ x).astype(np.float64))
+    kept = variances > LEAST_CURVATURE * max(variances[-1], 1)
+    variances, vectors = variances[kept], vectors[:, kept]
+    return vectors if wide else x @ (vectors / np.sqrt(variances)).astype(x.dtype), variances
+
+
+def left_out_scores(
+    basis: np.ndarray,
+    variances: np.ndarray,
+    targets: np.ndarray,
+    blocks: np.ndarray,
+    penalties: np.ndarray,
+) -> np.ndarray:
+    """(penalties, rows, targets): each block's scores from a fit to all the others.
+
+    They are less the others' class shares, which would tell a block's labels by their absence.
+    """
+    shrinkage = variances / (variances + penalties[:, None])
+    mean = targets.mean(axis=0)
+    fitted = shrinkage[:, :, None] * (basis.T @ (targets - mean))
+    scores = np.zeros((len(penalties), *targets.shape))
+    for block in np.unique(blocks):
+        rows = np.flatnonzero(blocks == block)
+        own = basis[rows].astype(np.float64)
+        leverage = (own * shrinkage[:, None]) @ own.T + 1 / len(targets)
+        # Only a block that holds every row would make this singular.
+        remainder = (1 + LEAST_CURVATURE) * np.eye(len(rows)) - leverage
+        scores[:, rows] = targets[rows] - np.linalg.solve(
+            remainder, targets[rows] - mean - own @ fitted
+        )
+        others = (targets.sum(axis=0) - targets[rows].sum(axis=0)) / max(
+            len(targets) - len(rows), 1
+        )
+        scores[:, rows] -= others
+    return scores

@@ -1,0 +1,1 @@
+"""A model after training: building, registering, scoring, promoting and recalibrating it."""

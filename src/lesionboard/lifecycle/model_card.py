@@ -1,0 +1,43 @@
+"""A version's model card."""
+
+from collections.abc import Mapping
+
+from lesionboard.evaluation.summary import Scores
+from lesionboard.evaluation.titles import shown_scores, title
+from lesionboard.inference.manifest import Manifest
+
+INPUTS = {"none": "an image", "box": "an image, and a box or mask", "mask": "an image and a mask"}
+SHOWN = ("auc", "sensitivity", "specificity", "accuracy", "most_probable_accuracy")
+
+
+def model_card(manifest: Manifest, scores: Mapping[str, Scores], notes: list[str]) -> str:
+    facts = [
+        f"Classes: {', '.join(manifest.classes)}",
+        f"Positive class: {manifest.positive_class or 'none named'}",
+        f"Needs {INPUTS[manifest.needs]}",
+        f"Ensemble: {manifest.combiner_name} over {', '.join(m.name for m in manifest.members)}",
+        f"Prediction sets aim at {manifest.decision.coverage:.0%} coverage",
+        str(manifest.operating_point or "The prediction is the most probable class"),
+    ]
+    shown = shown_scores(SHOWN, scores.values(), manifest.operating_point)
+    table = [
+        f"| set | cases | {' | '.join(map(title, shown))} |",
+        "| --- " * (2 + len(shown)) + "|",
+    ]
+    for part, own in scores.items():
+        cells = [title(part), own.counted, *(own.metrics.get(name, "") for name in shown)]
+        table.append(f"| {' | '.join(map(str, cells))} |")
+    purpose = "For research on images like its training images. Intervals are 95%."
+    return "\n".join(
+        [f"# {manifest.name}", "", purpose, "", *(f"- {f}." for f in facts + notes), "", *table, ""]
+    )
+
+
+def scoring_caveat(manifest: Manifest) -> str:
+    """For a bundle whose stored scores were not measured at its operating point."""
+    if manifest.format >= 3 or not manifest.operating_point:
+        return ""
+    return (
+        "\nThe table's decisions are by the most probable class, while `prediction` follows the "
+        "operating point: `lesionboard evaluate` scores that.\n"
+    )

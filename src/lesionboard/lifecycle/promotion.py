@@ -1,0 +1,118 @@
+"""Promotion: challenger against champion, on patients that neither was trained on."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lesionboard.data.case import Case
+from lesionboard.data.ingest import ingest
+from lesionboard.data.listing import raise_fatal
+from lesionboard.data.reading import Reading
+from lesionboard.errors import DataError, ModelError
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.held_out_cases import HeldOut
+from lesionboard.evaluation.significance import Comparison, compare
+from lesionboard.inference.batch import as_array, predict_all
+from lesionboard.inference.model import Model
+from lesionboard.lifecycle.models import ADDRESS
+from lesionboard.lifecycle.scoring import usable_cases
+from lesionboard.study.outputs import Study
+from lesionboard.tracking.registry import CHALLENGER, CHAMPION, Registry
+
+FEWEST_PATIENTS = 10
+
+
+@dataclass
+class Promotion:
+    version: str
+    replaced: str | None
+    evidence: str
+    comparison: Comparison | None
+
+
+def promote(
+    registry: Registry,
+    reference: str | Path,
+    version: str | None,
+    data: Path | None,
+    reading: Reading,
+    force: str | None,
+) -> Promotion:
+    """`force` is the reason for promoting whatever the comparison says."""
+    challenger, current = registry.load(version or CHALLENGER), registry.aliases().get(CHAMPION)
+    assert challenger.version
+    if current == challenger.version:
+        raise ModelError(f"Version {current} is the champion already: name another with --version")
+    challenger.warm_up()
+    evidence, comparison = "there was no champion", None
+    try:
+        if current:
+            evidence, comparison = _contest(
+                challenger, registry.load(current), reference, data, reading
+            )
+    except ModelError as refusal:
+        if not force:
+            raise ModelError(
+                f"Version {challenger.version} is not promoted: {refusal}; or use --force REASON"
+            ) from refusal
+        evidence = str(refusal)
+    registry.crown(
+        challenger.version, f"Forced: {force}. Comparison: {evidence}" if force else evidence
+    )
+    return Promotion(challenger.version, current, evidence, comparison)
+
+
+def _contest(
+    challenger: Model, champion: Model, reference: str | Path, data: Path | None, reading: Reading
+) -> tuple[str, Comparison]:
+    models = challenger, champion
+    if challenger.classes != champion.classes:
+        raise ModelError("the two have different classes, so no comparison is fair")
+    if data:
+        cases = usable_cases(models, data, reading)
+    elif ADDRESS.fullmatch(str(reference)):
+        raise ModelError("there are no cases to compare on: give --data")
+    else:
+        cases = _test_cases(Study(Path(reference)))
+    try:
+        cases = HeldOut.of(models, cases, "the comparison").fresh
+    except DataError as error:
+        raise ModelError(str(error)) from error
+    patients = len({case.person for case in cases})
+    unit = "patients" if all(case.patient for case in cases) else "independent cases"
+    if patients < FEWEST_PATIENTS or len({case.label for case in cases}) < 2:
+        raise ModelError(
+            f"a fair comparison needs {FEWEST_PATIENTS} {unit} of two or more classes that neither "
+            f"model was trained on, and there are {patients}: give more with --data"
+        )
+    probabilities = [as_array(predict_all(model, cases)) for model in models]
+    comparison = compare(Cohort.of(cases, challenger.classes, None), *probabilities)
+    name, gain = (
+        ("AUC", comparison.auc)
+        if len(challenger.classes) == 2
+        else ("accuracy by the most probable class", comparison.accuracy)
+    )
+    assert gain is not None
+    evidence = (
+        f"against version {champion.version} on {patients} held-out {unit}, {name} changes by "
+        f"{gain} and log loss by {comparison.log_loss}"
+    )
+    if gain.value < -1e-9 or (gain.value < 1e-9 and comparison.log_loss.value > 1e-9):
+        raise ModelError(f"it is worse: {evidence}")
+    return evidence, comparison
+
+
+def _test_cases(study: Study) -> list[Case]:
+    """Decoded again, since an earlier release may have listed them."""
+    found = ingest(
+        [
+            replace(
+                case,
+                path=str(study.root / case.path),
+                masks=tuple(str(study.root / mask) for mask in case.masks),
+            )
+            for case, leaks in study.held_out()["test"]
+            if not leaks
+        ]
+    )
+    raise_fatal(found.problems)
+    return found.cases

@@ -1,0 +1,95 @@
+"""A new version, with calibration and threshold refitted on a sample from another hospital."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from lesionboard.blobs import Blobs
+from lesionboard.data.reading import Reading
+from lesionboard.ensemble.calibration import fit_calibration
+from lesionboard.ensemble.settings import Trust
+from lesionboard.ensemble.thresholds import cross_fitted
+from lesionboard.errors import DataError, ParamsError
+from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.held_out_cases import HeldOut
+from lesionboard.evaluation.summary import score
+from lesionboard.inference.batch import predict_all
+from lesionboard.inference.manifest import write_bundle
+from lesionboard.inference.seen import seen_hashes
+from lesionboard.learners.folds import deal_folds
+from lesionboard.lifecycle.building import decision_for
+from lesionboard.lifecycle.model_card import model_card
+from lesionboard.lifecycle.register import bundle_hash, summary_tags
+from lesionboard.lifecycle.scoring import usable_cases
+from lesionboard.study.outputs import data_hash
+from lesionboard.tracking.packaging import log_model
+from lesionboard.tracking.registry import Registry
+from lesionboard.tracking.runs import single_run
+
+FEWEST_OF_A_CLASS = 5
+FOLDS = 5
+
+
+def recalibrate(
+    registry: Registry, alias: str, data: Path, reading: Reading, sensitivity: float | None
+) -> str:
+    """Returns the new version, which becomes the challenger."""
+    base = registry.get(alias)
+    model = registry.load(base.version)
+    old = model.manifest
+    if sensitivity and not old.positive_class:
+        raise ParamsError(
+            "A sensitivity needs a positive class, and this model has none: set positive_class in "
+            "params.yaml, and run the study again"
+        )
+    cases = HeldOut.of([model], usable_cases([model], data, reading), str(data)).fresh
+    counts = Counter((case.label or "").casefold() for case in cases)
+    for name in model.classes:
+        if counts[name.casefold()] < FEWEST_OF_A_CLASS:
+            raise DataError(
+                f"Recalibration needs {FEWEST_OF_A_CLASS} cases of each class that the model was not "
+                f"trained on, and {name!r} has {counts[name.casefold()]}: add more"
+            )
+    cohort = Cohort.of(cases, model.classes, old.positive_class)
+    members = [
+        [list(p.values()) for p in each.members.values()] for each in predict_all(model, cases)
+    ]
+    combined = model.engine.step(old.combiner)(np.reshape(members, (len(cases), -1)))
+    held_out, folds = np.zeros_like(combined), deal_folds(cohort.labels, cohort.patients, FOLDS)
+    if folds.max() == 0:
+        raise DataError("Recalibration needs cases of several patients: add more")
+    for held in (folds == fold for fold in np.unique(folds)):
+        held_out[held] = fit_calibration(combined[~held], cohort.labels[~held])(combined[held])
+    target = sensitivity or old.decision.target_sensitivity
+    trust = Trust(target_sensitivity=target, coverage=old.decision.coverage)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle, blobs = Path(scratch), Blobs(Path(scratch, "blobs"))
+        calibration = blobs.put(fit_calibration(combined, cohort.labels).to_step().to_bytes())
+        changes = {
+            "decision": decision_for(calibration, cohort, held_out, trust),
+            "seen": blobs.put(seen_hashes(cases, model.engine.blobs.get(old.seen))),
+        }
+        manifest = old.model_copy(update=changes)
+        write_bundle(bundle, manifest, [model.engine.blobs])
+        tags = {
+            "bundle": bundle_hash(bundle),
+            "data_hash": data_hash(cases),
+            "recalibrates": base.version,
+        }
+        if known := [v for v in registry.versions() if v.tags.get("bundle") == tags["bundle"]]:
+            return known[0].version
+        scores = score(cross_fitted(cohort, held_out, folds, target), held_out)
+        metrics = {f"sample_{name}": estimate.value for name, estimate in scores.metrics.items()}
+        card = model_card(
+            manifest, {"sample, cross-fitted": scores}, [f"Recalibrates version {base.version}"]
+        )
+        with single_run(registry.store, registry.name, "recalibration", tags, metrics) as run:
+            log_model(registry.store, run, bundle)
+    version = registry.add(
+        run, card, tags | summary_tags({}, float(base.tags.get("latency_ms", 0)))
+    )
+    registry.offer(version)
+    return version

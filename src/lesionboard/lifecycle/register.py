@@ -1,0 +1,139 @@
+"""Logging a study's result and registering its bundle. Doing it again changes nothing."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from lesionboard.console import say
+from lesionboard.ensemble.records import Findings
+from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF
+from lesionboard.inference.manifest import FILE_NAME, read_manifest
+from lesionboard.lifecycle.model_card import model_card, scoring_caveat
+from lesionboard.spec import fingerprint
+from lesionboard.study.create import git
+from lesionboard.study.outputs import Study, data_hash
+from lesionboard.tracking.champion import CHAMPION_FILE, read_champions
+from lesionboard.tracking.location import REGISTER_LOCK
+from lesionboard.tracking.packaging import log_model
+from lesionboard.tracking.registry import CHAMPION, HOW_TO_CHOOSE, UNOFFERED_TAG, Registry
+from lesionboard.tracking.runs import MemberLog, RunLog
+from lesionboard.tracking.sketch import TEST_SKETCH, lowest_hashes, share_test_cases
+from lesionboard.tracking.store import Store, clear_errors
+
+
+def bundle_hash(bundle: Path) -> str:
+    """The manifest names every blob by its content."""
+    return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
+
+
+def register(study: Study) -> str:
+    """Returns the version that holds the study's bundle."""
+    findings, name = study.read("findings.json", Findings), study.params.name
+    tested = [case for case, _ in study.held_out()["test"]]
+    identity = {
+        "bundle": bundle_hash(study.bundle),
+        "data_hash": data_hash(study.cases.internal),
+        "test_hash": data_hash(tested) if tested else "",
+    }
+    params = _params(study)
+    measured = findings.model_dump(include={"members", "ensembles"}), findings.metrics()
+    result = fingerprint(identity, params, study.plan.members, measured, study.params.log_report)
+    commit = git(study.root, "rev-parse", "HEAD")
+    tags = identity | {"mlflow.source.git.commit": commit, "mlflow.source.name": "lesionboard"}
+    tags["git_dirty"] = str(
+        bool(git(study.root, "status", "--porcelain", "params.yaml", "data.dvc"))
+    )
+
+    with clear_errors(), FileLock(study.home / REGISTER_LOCK):
+        store = Store(study.home)
+        registry, log = Registry(store, name), RunLog(store, name, result, tags)
+        log.clear_cut_short()
+        versions = registry.versions()
+        version = next((v for v in versions if v.tags.get("bundle") == identity["bundle"]), None)
+        # A version comes after its run has finished, so it never points at half of one.
+        run = log.existing()
+        fresh = run is None
+        if run is None:
+            with log.parent(findings, params, _member_logs(study)) as run:
+                if study.params.log_report:
+                    store.client.log_artifacts(run, str(study.report.parent), "report")
+        if version is None:
+            log_model(store, run, study.bundle)
+            identity |= {TEST_SKETCH: lowest_hashes(case.digest for case in tested)}
+            scored = 1 + sum(share_test_cases(identity, earlier.tags) for earlier in versions)
+            scores = {part: assessment.summary for part, assessment in findings.assessments.items()}
+            notes = [f"Data hash: {identity['data_hash']}"]
+            notes += [f"Versions scored on these test cases, up to this one: {scored}"] * bool(
+                tested
+            )
+            if findings.operating_point:
+                notes.append(OUT_OF_FOLD_CUT_OFF)
+            manifest = read_manifest(study.bundle)
+            card = model_card(manifest, scores, notes) + scoring_caveat(manifest)
+            summary = summary_tags(findings.metrics(), findings.latency_ms)
+            version = registry.get(registry.add(run, card, identity | summary))
+        if fresh or UNOFFERED_TAG in version.tags or registry.is_untouched():
+            registry.offer(version.version, may_crown=_may_crown(study, identity["bundle"]))
+        registry.record_champion()
+        if CHAMPION not in registry.aliases():
+            say(
+                f"Version {version.version} of {name} is not known to have been promoted, so there "
+                f"is no champion. Restore the registry if it was lost, or {HOW_TO_CHOOSE}."
+            )
+        return version.version
+
+
+def _may_crown(study: Study, bundle: str) -> bool:
+    """Whether the bundle is the study's first ever, or is on record as its champion."""
+    if (champions := read_champions(study.home)) is not None:
+        return champions.get(study.params.name, bundle) == bundle
+    # Earlier releases kept no record, but DVC notes each stage that has finished.
+    lock = study.root / "dvc.lock"
+    registered = lock.exists() and re.search(rb"(?m)^  register:", lock.read_bytes())
+    traces = study.home / CHAMPION_FILE, study.cache / "registered.txt"
+    return not (registered or any(trace.exists() for trace in traces))
+
+
+def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, str]:
+    """Kept on the version, so that listing 300 of them needs no run."""
+    parts, names = ("oof", "test", "external"), ("auc", "accuracy")
+    shown = {
+        key: round(metrics[key], 4) for p in parts for n in names if (key := f"{p}_{n}") in metrics
+    }
+    return {"scores": json.dumps(shown), "latency_ms": f"{latency_ms:.1f}"}
+
+
+def _params(study: Study) -> dict[str, Any]:
+    """Without the data section and the site, whose paths and names may identify people."""
+    keys = {"seed", "scale", "budget_minutes", "final_model", "trust", "ensemble"}
+    return study.params.model_dump(mode="json", include=keys) | {
+        "folds": study.params.split.folds,
+        "regions": study.plan.regions,
+        "training_cases": len(study.plan.cases),
+        "classes": ", ".join(study.plan.classes),
+        "positive_class": read_manifest(study.bundle).positive_class,
+    }
+
+
+def _member_logs(study: Study) -> dict[str, MemberLog]:
+    logs = {}
+    for name, trained in study.trained.members.items():
+        # Each epoch's mean over the folds that reached it.
+        epochs = [
+            [record for record in records if record] for records in zip_longest(*trained.histories)
+        ]
+        keys = epochs[0][0] if epochs else {}
+        curves = {
+            f"epoch_{k}": [float(np.mean([r[k] for r in records])) for records in epochs]
+            for k in keys
+        }
+        metrics = trained.model_dump(include={"fit_seconds", "consistency"}, exclude_none=True)
+        logs[name] = MemberLog(study.plan.members[name].model_dump(mode="json"), metrics, curves)
+    return logs

@@ -1,0 +1,29 @@
+"""What a member's task can read besides its arguments."""
+
+from dataclasses import dataclass
+
+from lesionboard.data.case import Case, Scan
+from lesionboard.data.ingest import ScanCache
+from lesionboard.learners.networks.costs import Sizes
+from lesionboard.tasks.store import TaskStore
+
+
+@dataclass(frozen=True)
+class Workspace(TaskStore):
+    weights_dir: str | None = None
+
+    @property
+    def scans(self) -> ScanCache:
+        return ScanCache(self.cache / "scans")
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.cache / "sizes")
+
+    def load(self, case: Case) -> Scan:
+        """The case's scan, on whichever machine the task runs."""
+        return self.at_home(_load, case)
+
+
+def _load(work: Workspace, case: Case) -> Scan:
+    return work.load(case)

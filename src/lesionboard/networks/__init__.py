@@ -1,1 +1,0 @@
-"""Backbones: building, training and exporting them with torch, and running them without."""

@@ -1,0 +1,126 @@
+"""Keeping a plan to its time budget. Estimates come from counted work, never from a clock."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lesionboard.inference.engine import native_precision
+from lesionboard.members.base import Member
+from lesionboard.members.job import Job
+from lesionboard.members.trained import Schedule
+from lesionboard.planning.plan import replace_member
+from lesionboard.runtime import cores
+from lesionboard.tasks.hardware import has_gpu
+from lesionboard.tasks.task import with_needs
+
+# In AVX2 cores, which the costs were fitted on. The GPU's is a guess.
+GPU_SPEED = 20
+BFLOAT16_SPEED = 1.5
+OTHER_STAGES_SECONDS = 35
+OTHER_STAGES_SECONDS_A_CASE = 0.01
+WORTHWHILE_SAVING = 0.01  # of the estimate
+OPTIONAL_STEPS = 2  # an optional member that must shrink further is better left out
+
+Members = dict[str, Member]
+
+
+@dataclass(frozen=True)
+class Machine:
+    speed: float
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
+
+
+def this_machine() -> Machine:
+    if has_gpu():
+        return Machine(GPU_SPEED, "a GPU")
+    precision = native_precision()
+    speed = cores() * (BFLOAT16_SPEED if precision == "bfloat16" else 1)
+    return Machine(speed, f"{cores()} core(s) in {precision}")
+
+
+class TimeEstimate:
+    """The minutes of a whole run, in which `scored` test and external cases are predicted too."""
+
+    def __init__(self, job: Job, refit: bool, scored: int, machine: Machine) -> None:
+        self.job, self.refit, self.scored, self.machine = job, refit, scored, machine
+        self._seconds: dict[str, dict[str, float]] = {}
+
+    def __call__(self, members: Members) -> float:
+        shared = {key: s for name in members for key, s in self._tasks(members, name).items()}
+        cases = len(self.job.cases) + self.scored
+        rest = OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * cases
+        return (sum(shared.values()) / self.machine.speed + rest) / 60
+
+    def _tasks(self, members: Members, name: str) -> dict[str, float]:
+        """Seconds by task. A search asks for the same member hundreds of times."""
+        if (key := _with_parts(members, name)) not in self._seconds:
+            goals = Schedule.of(members[name].linked(members), self.job, self.refit).tasks
+            again = self.scored / len(self.job.cases)
+            self._seconds[key] = {
+                task.key: task.seconds
+                * (1 + again * task.folder.is_relative_to(self.job.work.cache))
+                for task in with_needs(goals, skip_done=False)
+            }
+        return self._seconds[key]
+
+
+def _with_parts(members: Members, name: str) -> str:
+    return members[name].model_dump_json() + "".join(
+        _with_parts(members, n) for n in members[name].uses
+    )
+
+
+def fit_budget(
+    wanted: Members, estimate: Callable[[Members], float], minutes: float | None, notes: list[str]
+) -> Members:
+    """The members that must stay, cut down if need be, and then each optional one that still fits."""
+    if minutes is None or estimate(wanted) <= minutes:
+        return wanted
+    used = {name for member in wanted.values() for name in member.uses}
+    members = {n: m for n, m in wanted.items() if not m.optional or n in used}
+    members = members or dict([next(iter(wanted.items()))])
+    spare, left_out = [name for name in wanted if name not in members], []
+    while (now := estimate(members)) > minutes:
+        if not (name := _best_to_shrink(members, estimate, now)):
+            notes.append(
+                f"Even the smallest plan needs more than the budget of {minutes:g} minutes."
+            )
+            break
+        replace_member(members, name, members[name].cheaper() or members[name], used, notes)
+    for name in spare:
+        steps = _steps_down(wanted[name])[: 1 + OPTIONAL_STEPS]
+        usable = members.keys() >= set(wanted[name].uses)
+        fitting = (step for step in steps if usable and estimate(members | {name: step}) <= minutes)
+        if step := next(fitting, None):
+            members[name] = wanted[name]
+            replace_member(members, name, step, used, notes)
+        else:
+            left_out.append(name)
+    if left_out:
+        notes.append(f"Left out, to keep to the budget: {', '.join(left_out)}.")
+    return {name: members[name] for name in wanted if name in members}
+
+
+def _steps_down(member: Member) -> list[Member]:
+    steps = [member]
+    while step := steps[-1].cheaper():
+        steps.append(step)
+    return steps
+
+
+def _best_to_shrink(
+    members: Members, estimate: Callable[[Members], float], now: float
+) -> str | None:
+    """The member with the most to save. Those that share its work are counted as shrinking too."""
+    smallest = {name: _steps_down(member)[-1] for name, member in members.items()}
+    floor = estimate(smallest)
+    savings = {
+        name: estimate(smallest | {name: member}) - floor
+        for name, member in members.items()
+        if member != smallest[name]
+    }
+    if not savings or now - floor < WORTHWHILE_SAVING * now:
+        return None
+    return max(savings, key=savings.__getitem__)

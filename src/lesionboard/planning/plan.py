@@ -1,0 +1,103 @@
+"""The plan: which members are trained and how much, as counts, from the training cases alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+
+from lesionboard.data.case import REGIONS, Case, Region, covers
+from lesionboard.data.profile import Profile
+from lesionboard.errors import DataError, ParamsError
+from lesionboard.members.base import Member
+from lesionboard.members.kinds import Members
+from lesionboard.spec import Spec, fingerprint
+
+STRAY_SHARE = 0.02  # of a class may lack a region, and be left out, before regions are given up
+FEWEST_PATIENTS = 3
+
+
+class Plan(Spec):
+    classes: list[str]
+    regions: Region
+    cases: list[int]  # the training cases, by position in cases.json
+    members: Members
+    refit: bool
+    seed: int
+    minutes: float  # estimated
+    notes: list[str]
+
+
+def usable_region(cases: Sequence[Case], allowed: str) -> Region:
+    """The most that nearly every case of every class has. Else its absence would hint at the label."""
+    totals = Counter(case.label for case in cases)
+    for region in reversed(REGIONS[1:]):
+        lacking = Counter(case.label for case in cases if not covers(case.region, region))
+        rare = all(count <= STRAY_SHARE * totals[label] for label, count in lacking.items())
+        if rare and allowed in ("auto", region):
+            return region
+    return "none"
+
+
+def check_enough(
+    cases: Sequence[Case], groups: Sequence[int], folds: Sequence[int], wanted: int
+) -> None:
+    patients = Counter(
+        label for label, _ in {(c.label, g) for c, g in zip(cases, groups, strict=True)}
+    )
+    if len(patients) < 2:
+        found = f"only one class ({next(iter(patients))})" if patients else "no cases"
+        raise DataError(f"The training data has {found}: it needs cases of at least two classes")
+    spread = Counter(
+        label for label, _ in {(c.label, f) for c, f in zip(cases, folds, strict=True)}
+    )
+    counts = ", ".join(f"{label} has {count}" for label, count in sorted(patients.items()))
+    units = "patients" if any(case.patient for case in cases) else "images"
+    if units == "images" and any(case.lesion for case in cases):
+        units = "lesions"
+    if sorted(patients.values())[-2] < wanted or len(set(groups)) < 2 * FEWEST_PATIENTS:
+        raise DataError(
+            f"Too few training {units} for {wanted} folds ({counts}): add {units}, or lower split.folds"
+        )
+    for label, count in patients.items():
+        if count < FEWEST_PATIENTS or spread[label] < 2:
+            raise DataError(
+                f"Too few training {units} of the class {label!r} for the folds ({counts}): it needs "
+                f"{FEWEST_PATIENTS}, so add some, correct the label, or remove its rows"
+            )
+
+
+def adapt(members: dict[str, Member], profile: Profile, notes: list[str]) -> dict[str, Member]:
+    """Each member as it can work with the data."""
+    adapted: dict[str, Member] = {}
+    used = {name for member in members.values() for name in member.uses}
+    for name in TopologicalSorter({name: m.uses for name, m in members.items()}).static_order():
+        member = members[name].adapted(profile.region)
+        if member is None or not adapted.keys() >= set(member.uses):
+            notes.append(f"{name} is left out, as it needs masks.")
+            continue
+        adapted[name] = members[name]
+        replace_member(adapted, name, member.sized(profile), used, notes)
+    if not adapted:
+        raise ParamsError(
+            "Every member needs masks, which the data lacks: add masks or other members"
+        )
+    return {name: adapted[name] for name in members if name in adapted}
+
+
+def replace_member(
+    members: dict[str, Member], name: str, changed: Member, used: set[str], notes: list[str]
+) -> None:
+    """Put in the changed member, or drop it if the change makes it repeat another."""
+    same = (
+        other
+        for other in members
+        if other != name and _essence(members[other]) == _essence(changed)
+    )
+    if changed != members[name] and name not in used and (twin := next(same, None)):
+        del members[name]
+        notes.append(f"{name} is left out, as here it would repeat {twin}.")
+    else:
+        members[name] = changed
+
+
+def _essence(member: Member) -> str:
+    return fingerprint(member.model_dump(exclude={"optional"}))

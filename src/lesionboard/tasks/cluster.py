@@ -1,0 +1,135 @@
+"""The Ray executor: on the cluster in RAY_ADDRESS, or else on a private one that it starts."""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from lesionboard.errors import LesionboardError
+from lesionboard.files import atomic
+from lesionboard.runtime import environment
+from lesionboard.tasks.processes import default_workers
+from lesionboard.tasks.running import worker_environment
+from lesionboard.tasks.store import TaskStore
+from lesionboard.tasks.task import Task
+from lesionboard.versioning import training_code
+
+RETRIES = 3  # after the loss of a worker or its node
+GPU_SHARE = 0.5  # two tasks keep a GPU busy
+MAX_SLOTS = 256
+SUPPLIER_THREADS = 8
+
+
+class Cluster:
+    def __init__(self, work: TaskStore, threads: ThreadPoolExecutor) -> None:
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        from lesionboard.tasks.remote import Supplier, run_remotely
+
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self.work, self.threads, self.code = work, threads, training_code()
+        self.supplier = (
+            ray.remote(Supplier)
+            .options(
+                num_cpus=0,
+                max_concurrency=SUPPLIER_THREADS,
+                scheduling_strategy=here,
+                max_restarts=RETRIES,
+                max_task_retries=RETRIES,
+            )
+            .remote(work, Path.cwd())
+        )
+        # Without max_calls, Ray ends a worker after each task with a GPU, and torch loads again.
+        self.remote: Any = ray.remote(max_retries=RETRIES, max_calls=0)(run_remotely)
+        resources = ray.cluster_resources()
+        self.has_gpus = resources.get("GPU", 0) > 0
+        # Twice the cores keeps every node supplied, and shows an autoscaler that there is more.
+        self.slots = min(MAX_SLOTS, 2 * max(1, int(resources.get("CPU", 0))))
+
+    def submit(self, task: Task) -> Future[None]:
+        return self.threads.submit(self._run, task)
+
+    def updates(self) -> Iterator[tuple[str, float]]:
+        return iter(())
+
+    def _run(self, task: Task) -> None:
+        import ray
+
+        from lesionboard.tasks.remote import write_files
+
+        gpus = GPU_SHARE if task.accelerated and self.has_gpus else 0
+        remote = self.remote.options(name=task.function.__name__, num_cpus=1, num_gpus=gpus)
+        try:
+            files, blobs = ray.get(
+                remote.remote(task.function, task.arguments, self.work, self.supplier, self.code)
+            )
+        except ray.exceptions.RayError as error:
+            cause: Any = error
+            while isinstance(cause, ray.exceptions.RayTaskError):
+                cause = cause.cause
+            if isinstance(cause, ray.exceptions.RayError | ImportError | OSError):
+                raise LesionboardError(
+                    f"A task failed on Ray ({str(cause).splitlines()[0][:200]}): "
+                    "check the nodes' installs, memory and disks, and run again"
+                ) from error
+            raise cause from error
+        for name, content in blobs.items():
+            self.work.blobs.put(content, Path(name).suffix)
+        with atomic(task.folder) as scratch:
+            write_files(scratch, files)
+
+
+def private_ray(home: Path) -> dict[str, str]:
+    """The environment for a Ray that listens on loopback only, wants a token, and calls nobody."""
+    # Lacking this file, a head node asks the clouds' metadata addresses where it is running.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "USERPROFILE": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+
+
+@contextmanager
+def cluster(work: TaskStore, workers: int | None = None) -> Iterator[Cluster]:
+    address = os.environ.get("RAY_ADDRESS")
+    if address and "://" in address:
+        raise LesionboardError(
+            "The study's machine supplies the data, so it must be a node: join the cluster with "
+            "`ray start --address`, and set RAY_ADDRESS=auto"
+        )
+    with ExitStack() as stack:
+        options: dict[str, Any] = {}
+        if not address:
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            stack.enter_context(environment(**private_ray(home)))
+            options = {"num_cpus": workers or default_workers(), "include_dashboard": False}
+        import ray  # reads the environment as it loads
+
+        threads = stack.enter_context(ThreadPoolExecutor(MAX_SLOTS))
+        try:
+            ray.init(
+                address or "local",
+                runtime_env={"env_vars": worker_environment(1)},
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                **options,
+            )
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise LesionboardError(
+                f"Cannot use Ray at {address or 'this machine'} ({str(error).splitlines()[0][:200]}): "
+                "check RAY_ADDRESS and the token"
+            ) from error
+        stack.callback(ray.shutdown)
+        yield Cluster(work, threads)

@@ -1,0 +1,84 @@
+"""The local executor: worker processes on this machine.
+
+Small networks train faster one to a core than spread over cores, and a fixed number of threads
+a task keeps results the same however the tasks are scheduled.
+"""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lesionboard.errors import LesionboardError
+from lesionboard.runtime import cores, follow_parent
+from lesionboard.tasks.hardware import has_gpu
+from lesionboard.tasks.running import run_task, worker_environment
+from lesionboard.tasks.store import TaskStore
+from lesionboard.tasks.task import Task
+
+MAX_WORKERS = 6
+BYTES_PER_WORKER = 3 * 2**30
+
+_updates: Any = None
+
+
+def default_workers() -> int:
+    import psutil
+
+    if has_gpu():
+        return min(cores(), 2)  # they share one GPU's memory
+    return max(1, min(cores(), MAX_WORKERS, psutil.virtual_memory().total // BYTES_PER_WORKER))
+
+
+@dataclass
+class Processes:
+    work: TaskStore
+    slots: int
+    pool: ProcessPoolExecutor
+    queue: Any
+
+    def submit(self, task: Task) -> Future[None]:
+        return self.pool.submit(_run, task.function, self.work, task.folder, task.arguments)
+
+    def updates(self) -> Iterator[tuple[str, float]]:
+        while not self.queue.empty():
+            yield self.queue.get()
+
+
+@contextmanager
+def processes(work: TaskStore, workers: int | None = None) -> Iterator[Processes]:
+    """No worker starts until there is a task for it."""
+    workers = workers or default_workers()
+    os.environ.update(worker_environment(max(1, cores() // workers)))
+    context = multiprocessing.get_context("spawn")
+    queue = context.SimpleQueue()
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (queue,))
+    others = set(multiprocessing.active_children())
+    try:
+        yield Processes(work, workers, pool, queue)
+    except BrokenProcessPool as error:
+        raise LesionboardError(
+            "A training process died, most likely out of memory: set workers=1 and run again"
+        ) from error
+    finally:
+        # They hold nothing unwritten, and torch takes a second to unload.
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()
+        pool.shutdown()
+
+
+def _start_worker(queue: Any) -> None:
+    global _updates
+    _updates = queue
+    follow_parent()
+
+
+def _run(
+    function: Callable[..., None], work: TaskStore, folder: Path, arguments: Sequence[Any]
+) -> None:
+    run_task(function, work, folder, arguments, lambda share: _updates.put((folder.name, share)))

@@ -1,0 +1,46 @@
+"""Where tasks keep their results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lesionboard.blobs import Blobs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TaskStore:
+    trained: Path  # results that are kept and versioned
+    cache: Path  # results that can be made again at any time
+    # On another machine: calls a function with the store of the study's own machine.
+    call_home: Callable[..., Any] | None = field(default=None, kw_only=True)
+
+    def at_home(self, function: Callable[..., T], *arguments: Any) -> T:
+        """`function(store, *arguments)`, on the machine that holds the study."""
+        if self.call_home:
+            return self.call_home(function, *arguments)
+        return function(self, *arguments)
+
+    @property
+    def blobs(self) -> Blobs:
+        folder = self.trained / "blobs"
+        return _FetchingBlobs(folder, self) if self.call_home else Blobs(folder)
+
+    def unfinished(self, out: Path) -> Path:
+        """Where the task that writes `out` keeps what lets it resume."""
+        return self.cache / "unfinished" / out.name
+
+
+@dataclass(frozen=True)
+class _FetchingBlobs(Blobs):
+    store: TaskStore
+
+    def get(self, name: str) -> bytes:
+        own = (self.folder / name).exists()
+        return super().get(name) if own else self.store.at_home(_blob, name)
+
+
+def _blob(store: TaskStore, name: str) -> bytes:
+    return store.blobs.get(name)

@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from builders import cases_of, lesion_set
+
+from lesionboard.data.case import Box, Scan
+from lesionboard.data.ingest import ScanCache
+from lesionboard.data.profile import Profile, profile_of
+from lesionboard.data.views import View
+from lesionboard.members.job import Job
+from lesionboard.members.workspace import Workspace
+from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget, this_machine
+from lesionboard.planning.plan import adapt
+from lesionboard.study.create import study_document
+from lesionboard.study.params import validate
+
+
+@pytest.fixture(scope="module")
+def planned(tmp_path_factory):
+    """The default preset's members, estimate and notes, for so many copies of one case."""
+    root = tmp_path_factory.mktemp("budget")
+    case = cases_of(lesion_set(root, 1))[0]
+    document = study_document("any", "default")
+    document["data"]["simulated_patients"] = 10
+
+    def plan(count, minutes, region="mask", speed=2):
+        numbers = np.arange(count)
+        cases = [replace(case, key=f"{number:x}") for number in numbers]
+        job = Job(
+            Workspace(root / "a", root / "b"),
+            cases,
+            numbers % 2,
+            numbers,
+            numbers % 5,
+            seed=0,
+            code="",
+        )
+        estimate = TimeEstimate(job, False, count // 4, Machine(speed, ""))
+        profile = Profile(count, 2, region, 512, None if region == "none" else 0.125)
+        members = adapt(validate(document).members, profile, notes := [])
+        members = fit_budget(members, estimate, minutes, notes)
+        return members, estimate(members), " ".join(notes)
+
+    return plan
+
+
+@pytest.mark.parametrize("region", ["mask", "box", "none"])
+@pytest.mark.parametrize(("count", "minutes"), [(200, 1), (1000, 3), (2000, 12), (20_000, 12)])
+def test_the_default_plan_fits_its_budget_and_uses_half_of_it(planned, region, count, minutes):
+    assert minutes / 2 < planned(count, minutes, region)[1] <= minutes
+
+
+def test_more_time_or_a_faster_machine_buys_more_members(planned):
+    short, long, fast = (planned(2000, m, speed=s) for m, s in ((2, 2), (12, 2), (12, 64)))
+    assert len(short[0]) < len(long[0]) < len(fast[0])
+    assert fast[0] == planned(2000, None)[0]
+    assert "Left out, to keep to the budget" in short[2]
+
+
+def test_a_budget_that_cannot_be_kept_is_named(planned):
+    members, minutes, notes = planned(2000, 0.1)
+    assert (len(members), minutes > 0.1, "Even the smallest plan" in notes) == (1, True, True)
+
+
+def test_views_follow_the_typical_lesion_at_any_resolution(tmp_path):
+    profile = profile_of(cases_of(lesion_set(tmp_path, 6)), "mask", ScanCache(tmp_path / "c").load)
+    assert (profile.side, profile.lesion_share) == (64, pytest.approx(23 / 64, rel=0.13))
+    view = View(square=True, context=2).sized(Profile(9, 2, "box", 400, 0.25))
+    for zoom in (1, 3):
+        pixels = np.zeros((100 * zoom, 400 * zoom))
+        small, large = (Scan(pixels, box=Box(0, 0, n * zoom, 10)) for n in (20, 300))
+        assert [view.windows(scan)[0].width for scan in (small, large)] == [200 * zoom, 390 * zoom]
+
+
+def test_a_gpu_that_torch_cannot_use_is_not_planned_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    without = this_machine()
+    (tmp_path / "nvidia-smi").touch(0o755)
+    for usable in (False, True):
+        monkeypatch.setattr("torch.cuda.is_available", lambda usable=usable: usable)
+        assert (this_machine().speed != without.speed) == usable
