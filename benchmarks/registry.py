@@ -17,7 +17,7 @@ if __name__ == "__main__":
         registry, _ = open_registry(study)
         first, log = registry.get("1"), RunLog(registry.store, registry.name, "filler", {})
         for _ in range(300 - len(registry.versions())):
-            registry.offer(registry.add(first.run_id, first.card, first.tags))
+            registry.assign_alias(registry.add(first.run_id, first.card, first.tags))
         for number in range(5000):
             with log.open_run(log.create(f"filler {number}", "member", first.run_id)):
                 pass

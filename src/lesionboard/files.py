@@ -13,9 +13,9 @@ PARTIAL = ".partial-"
 
 @contextmanager
 def atomic(target: Path, *, durable: bool = False) -> Iterator[Path]:
-    """A scratch path that becomes `target`, file or folder, only if the block finishes.
+    """Yield a temporary path that is renamed to `target`, a file or folder, if the block succeeds.
 
-    A `durable` one outlasts a power cut too, at the price of waiting for the disk.
+    With `durable`, it is also synced to disk, which is slower but survives a power cut.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     holder = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=target.parent))

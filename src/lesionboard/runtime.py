@@ -21,7 +21,7 @@ Progress = Callable[[float, float], None]  # work done, work in all
 
 
 def quietly(done: float, total: float) -> None:
-    """Progress that nobody watches."""
+    """A progress callback that does nothing."""
 
 
 def cores() -> int:
@@ -30,7 +30,7 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def thinned(items: S, most: int) -> S:
+def evenly_spaced(items: S, most: int) -> S:
     """Up to `most` of the items, evenly spaced."""
     return items[:: max(1, math.ceil(len(items) / most))]
 
@@ -51,7 +51,7 @@ def in_threads(
 
 
 def in_forks(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` past the GIL. Only for a fresh process: a library's thread pool can hang in a fork."""
+    """`map` in forked processes. Use it only in a fresh process: a thread pool can hang after a fork."""
     if sys.platform != "linux":
         yield from in_threads(function, items)
         return
@@ -84,7 +84,10 @@ def end_with_parent() -> None:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For heavy imports, in a process of our own: scanning their objects takes a third of the time."""
+    """Pause garbage collection during heavy imports, where it takes a third of the time.
+
+    Use it only in Lesionboard's own processes.
+    """
     loaded = len(sys.modules)
     gc.disable()
     try:

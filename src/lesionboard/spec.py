@@ -48,7 +48,7 @@ def field_names(annotation: Any) -> set[str]:
 
 
 def explained(error: ValidationError, where: str, *schemas: type[Spec]) -> ParamsError:
-    """One line, with each wrong key by its dotted name."""
+    """Turn a validation error into a one-line error that gives each wrong key's dotted name."""
     faults: dict[Any, str] = {}
     for fault in error.errors():
         key = ".".join(str(part) for part in fault["loc"] if part != "[key]")

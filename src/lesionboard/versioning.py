@@ -1,4 +1,4 @@
-"""Hashes of code and libraries, so that no result outlives what made it."""
+"""Hashes of code and library versions, so that a cached result is redone when either changes."""
 
 import hashlib
 import re
@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 OUTSIDE_CLASS = re.compile(r"\b([A-Za-z_][\w.]*):[A-Za-z_]")
-# All that a trained member depends on. Its cases are known by their content, however they were read.
+# The code that a trained member depends on. Readers are not listed, since cases are keyed by
+# content.
 TRAINING = (
     *("data/case.py", "data/film.py", "data/groups.py", "data/views.py", "features"),
     *("inference/architecture.py", "inference/engine.py", "inference/sources", "inference/steps"),
@@ -52,7 +53,7 @@ def library_version(name: str) -> str | None:
 
 
 def code_hash(*packages: str) -> str:
-    """Stands for these packages and modules, or all, with their libraries, wherever they are installed."""
+    """A hash of these packages and modules (or all) and their libraries, independent of install path."""
     tops = dict.fromkeys(package.partition("/")[0] for package in packages or LIBRARIES)
     names = [name for top in tops for name in LIBRARIES.get(top, ())]
     text = repr([_source_hash(*packages), *map(library_version, names)])
@@ -67,13 +68,13 @@ def _source_hash(*packages: str) -> str:
 
 @cache
 def training_code() -> str:
-    """Stands for Lesionboard's own training code, which the nodes of a cluster must share."""
+    """A hash of Lesionboard's training code, which all nodes of a cluster must share."""
     return _source_hash(*TRAINING)
 
 
 @cache
 def outside_code(module: str) -> str:
-    """Stands for the file of a member kind or combiner from another package; else it is empty."""
+    """A hash of the file of a member kind or combiner from another package; else empty."""
     if module.partition(".")[0] != "lesionboard":
         with suppress(ImportError, OSError, ValueError):
             if (spec := find_spec(module)) and spec.origin:
@@ -82,5 +83,5 @@ def outside_code(module: str) -> str:
 
 
 def study_code(params: str) -> str:
-    """Stands for all the code that a study with this params.yaml runs."""
+    """A hash of all the code that a study with this params.yaml runs."""
     return code_hash() + "".join(map(outside_code, sorted(set(OUTSIDE_CLASS.findall(params)))))

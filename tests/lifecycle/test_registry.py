@@ -36,7 +36,7 @@ def add_backwards_version(study, folder):
     write_bundle(folder, manifest, [Blobs(study / "outputs/bundle/blobs")])
     with single_run(registry.store, registry.name, "test", {}, {}) as run:
         log_model(registry.store, run, folder)
-        registry.offer(registry.add(run, "", {}))
+        registry.assign_alias(registry.add(run, "", {}))
 
 
 def test_promotion_refuses_a_worse_model_or_an_unfair_comparison(copy, source, tmp_path):

@@ -253,9 +253,9 @@ def test_it_follows_the_champion_under_load_and_outlives_a_broken_one(copy, file
         loads = [pool.submit(hammer) for _ in range(2)]
         try:
             wait_until(lambda: "1" in seen, 30)
-            registry.crown("2")
+            registry.set_champion("2")
             wait_until(lambda: seen[-2:] == ["2"] * 2, 30)
-            registry.crown(broken)
+            registry.set_champion(broken)
             assert stays("2")
             assert [registry.roll_back(), registry.roll_back()] == ["2", "1"]
             wait_until(lambda: seen[-2:] == ["1"] * 2, 30)

@@ -22,13 +22,13 @@ def lose_registry(study):
     return study.rename(study.with_name("lost"))
 
 
-def crown_another(study):
+def promote_another(study):
     registry, _ = open_registry(study)
-    registry.crown(registry.add(registry.get("1").run_id, "", {"bundle": "another"}))
+    registry.set_champion(registry.add(registry.get("1").run_id, "", {"bundle": "another"}))
 
 
 def test_a_challenger_stays_one_when_the_registry_is_lost(copy, capsys):
-    crown_another(copy)
+    promote_another(copy)
     copy = lose_registry(copy)
     with pytest.raises(ModelError, match=r"no champion.*lesionboard promote"):
         lesionboard.load(copy)
@@ -40,7 +40,7 @@ def test_a_challenger_stays_one_when_the_registry_is_lost(copy, capsys):
 
 
 def test_a_champion_that_was_rolled_back_to_returns(copy):
-    crown_another(copy)
+    promote_another(copy)
     lesionboard.rollback(copy)
     copy = lose_registry(copy)
     assert aliases(copy) == [["champion"]]
@@ -64,5 +64,5 @@ def test_a_deleted_alias_stays_deleted(copy):
     register(Study(copy))
     assert aliases(copy) == [[]]
     assert json.loads((copy / "champion.json").read_bytes()) == {registry.name: None}
-    registry.offer(registry.add(registry.get("1").run_id, "", {}))
+    registry.assign_alias(registry.add(registry.get("1").run_id, "", {}))
     assert aliases(copy) == [[], ["challenger"]]

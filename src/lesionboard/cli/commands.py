@@ -72,7 +72,7 @@ def _reading(
     labels: list[str] | None = None,
     unusable: str | None = None,
 ) -> dict[str, Any]:
-    """Only the options that were given, so that a study's own stand for the rest."""
+    """Collect only the options that were given, so that the study's settings fill in the rest."""
     names = _pairs("column", columns, "ROLE=NAME, such as label=Diagnosis")
     classes = _pairs("label", labels, "LABEL=CLASS, or LABEL=null to leave it out")
     options = {

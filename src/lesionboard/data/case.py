@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-# What a case offers, or a member needs. A mask gives a box too.
+# The kind of region that a case has, or a member needs. A mask also provides a box.
 Region = Literal["none", "box", "mask"]
 REGIONS: tuple[Region, ...] = ("none", "box", "mask")
 
@@ -68,7 +68,7 @@ class Entry:
 
 @dataclass(kw_only=True)
 class Case(Entry):
-    """An entry that decodes."""
+    """An entry that was decoded successfully, with what decoding found."""
 
     key: str  # hash of pixels, region and spacing: all that a model can see
     digest: str  # hash of the pixels alone
@@ -86,7 +86,7 @@ class Case(Entry):
 
     @property
     def listed_as(self) -> str:
-        """Its own patient id. With none, its lesion or else its image stands in."""
+        """The case's patient id or, if it has none, a key made from its lesion or image."""
         if self.patient:
             return f"{'*' if self.shared_ids else self.dataset}/patient/{self.patient.casefold()}"
         if self.lesion:

@@ -70,10 +70,10 @@ def read_scan(
     name: str = "",
     any_frame: bool = False,
 ) -> Scan:
-    """One frame with its largest lesion, and the other lesions beside it.
+    """Decode one frame with its largest lesion, and any other lesions.
 
-    `name` finds the image in a JSON file that covers several. With `any_frame`, what nothing else
-    chooses is the first phase and its middle frame.
+    `name` finds the image in a JSON file that covers several. With `any_frame`, the first phase and
+    its middle frame are used when nothing else selects one.
     """
     stack, frame = _one_phase(stack, phase, frame, any_frame)
     if frame is not None and not 0 <= frame < stack.count:
@@ -156,7 +156,7 @@ def _cropped(planes: Planes, frame: int | None, crop: Box) -> dict[int, np.ndarr
 
 
 def _plain(pixels: np.ndarray) -> np.ndarray:
-    """Contiguous, finite, of a type that OpenCV takes, and in one channel if it is grey."""
+    """Make the pixels contiguous, finite, of a type that OpenCV takes, and one channel if grey."""
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = pixels.astype(np.float32)
         finite = np.isfinite(pixels)

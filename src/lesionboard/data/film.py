@@ -12,7 +12,7 @@ TISSUE = 0.06  # of the image's range
 
 
 def remove_film_labels(scan: Scan, least: float = 1) -> Scan:
-    """Black out all but the lesion and the bright bodies of at `least` this share of the largest."""
+    """Black out everything but the lesion and bright areas at least `least` times the largest."""
     height, width = scan.pixels.shape[:2]
     small = cv2.resize(scan.to_unit(scan.pixels), (WORKING_SIZE,) * 2, interpolation=cv2.INTER_AREA)
     bright = ((small.max(axis=2) if small.ndim == 3 else small) > TISSUE).astype(np.uint8)

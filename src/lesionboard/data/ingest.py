@@ -92,7 +92,7 @@ def _with_data(file: Path) -> Iterable[Path]:
 
 
 def _stamp(entry: Entry, code: str) -> str:
-    """Changes whenever anything that decoding reads does, or its code."""
+    """The cache key, which changes with any input of decoding or with the decoding code."""
     stamps = []
     for path in (entry.path, *entry.masks):
         for file in sorted(Path(path).iterdir()) if os.path.isdir(path) else _with_data(Path(path)):

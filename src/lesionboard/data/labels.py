@@ -15,7 +15,7 @@ def _bare(label: str) -> str:
 
 
 def label_key(label: str) -> str:
-    """`Benign.` is `benign`, `1.0` is `1` and `non_mass` is `non-mass`. Signs count."""
+    """Normalise a label: `Benign.` is `benign`, `1.0` is `1`, `non_mass` is `non-mass`. Signs are kept."""
     return re.sub(r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])", " ", _bare(label).casefold())
 
 

@@ -15,7 +15,7 @@ PLACEHOLDER = re.compile(
 )
 MOST_VIEWS = 4
 NEARLY_ALL = 0.9
-COMMON_SHARE = 0.2  # of all ids: no single lesion has so many
+COMMON_SHARE = 0.2  # a share of all ids; no single lesion has so many
 
 
 def is_placeholder(patient: str) -> bool:
@@ -23,7 +23,7 @@ def is_placeholder(patient: str) -> bool:
 
 
 def settle_people(cases: Sequence[Case], unnamed: Sequence[int]) -> None:
-    """Give the views of one lesion one person. `unnamed` are the cases with no id from the user."""
+    """Assign all views of a lesion to one patient. `unnamed` are the cases with no id from the user."""
     by_set = defaultdict(list)
     for index in unnamed:
         by_set[cases[index].dataset].append(index)
@@ -88,7 +88,7 @@ def crowded_ids(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
 
 
 def check_ids(cases: Sequence[Case]) -> None:
-    """Raise if one id or lesion name may be why there are too few patients."""
+    """Raise if an over-used id or lesion name may explain why there are too few patients."""
     patients = Counter(case.patient for case in cases)
     for patient, message in crowded_ids(cases):
         if patients[patient] > COMMON_SHARE * len(cases):

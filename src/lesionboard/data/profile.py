@@ -1,4 +1,4 @@
-"""The fingerprint of a training set: what a plan may know about it, which includes no score."""
+"""A summary of the training set for planning. It includes no model's score."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lesionboard.data.case import Case, Region, Scan
-from lesionboard.runtime import in_threads, thinned
+from lesionboard.runtime import evenly_spaced, in_threads
 
 MEASURED_CASES = 200
 
@@ -36,7 +36,7 @@ def profile_of(cases: Sequence[Case], region: Region, load: Callable[[Case], Sca
 
     typical = None
     if region != "none":
-        median = np.median(list(in_threads(share, thinned(cases, MEASURED_CASES))))
+        median = np.median(list(in_threads(share, evenly_spaced(cases, MEASURED_CASES))))
         # In steps of a third of a doubling, so that a few more cases seldom change the views.
         typical = round(2 ** (round(3 * np.log2(median)) / 3), 3)
     side = int(np.median([max(case.width, case.height) for case in cases]))

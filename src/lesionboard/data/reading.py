@@ -104,7 +104,7 @@ class Reading(Conventions):
 
 
 class Remembered(Reading):
-    """A study's conventions on other data: each holds where it fits, and is no error where not."""
+    """A study's conventions applied to other data. Those that do not fit are skipped."""
 
     known_columns: list[tuple[str, str]] = []  # role and name, likeliest first
     known_patterns: list[str] = []

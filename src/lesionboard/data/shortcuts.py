@@ -60,7 +60,7 @@ def _levels(values: list[str]) -> np.ndarray:
 
 
 def _balanced_accuracy(levels: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> float:
-    """Of a look-up table from level to class, on patients that the table has not seen."""
+    """The balanced accuracy of predicting the class from the level alone, on held-out patients."""
     right = np.zeros(len(labels))
     for fold in np.unique(folds):
         held = folds == fold

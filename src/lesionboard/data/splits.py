@@ -53,7 +53,7 @@ def tied_groups(cases: Sequence[Case], pictures: np.ndarray) -> np.ndarray:
 
 
 def _keys(case: Case) -> list[str]:
-    """Most binding first. The picture's key holds a renamed file in place."""
+    """The case's ledger keys, by priority. The picture's key keeps a renamed file in its split."""
     row = [_row_key(case, case.split)] if case.split else []
     return [*row, case.listed_as] if case.blank else [*row, case.listed_as, _picture_key(case)]
 
@@ -99,7 +99,8 @@ def split_cases(
     while True:
         held = len(ledger.places)
         places = _place(cases, pictures, groups, ledger, options, seed)
-        # A newcomer's entry can give a place to a case that was left out. The next run must agree.
+        # A new ledger entry can place a case that was left out, and the next run must give the same
+        # result.
         if LEFT_OUT not in places or len(ledger.places) == held:
             return places, groups
 
@@ -113,15 +114,15 @@ def _place(
     seed: int,
 ) -> np.ndarray:
     known = dict(ledger.places)
-    # With another number of folds, training patients stay in training but are dealt again.
-    redeal = ledger.folds != options.folds
+    # If the number of folds changed, training patients stay in training but get new folds.
+    reassign = ledger.folds != options.folds
     own_keys = _own_keys(cases, known)
     recorded = [_known_place(c, key, known) for c, key in zip(cases, own_keys, strict=True)]
     sides = [_fixed_side(c, place, known) for c, place in zip(cases, recorded, strict=True)]
     names = sorted({case.label or "" for case in cases})
     labels = np.array([names.index(case.label or "") for case in cases], int)
     eligible = _may_be_tested(cases, options)
-    dealer = _Dealer(labels, options, eligible)
+    stratifier = _Stratifier(labels, options, eligible)
 
     places = np.full(len(cases), LEFT_OUT)
     waiting = []
@@ -130,23 +131,23 @@ def _place(
         for index in group:
             if sides[index] == "test":
                 places[index] = TEST
-            elif recorded[index] >= 0 and not redeal:
+            elif recorded[index] >= 0 and not reassign:
                 places[index] = recorded[index]
             else:
                 open_cases.append(index)
         waiting += _follow(np.array(open_cases, int), places[group], sides, places)
-    dealer.count(places)
+    stratifier.count(places)
     # Large groups go first, while small ones can still even things out.
     for group in sorted(waiting, key=lambda g: (-len(g), fingerprint(seed, cases[g[0]].person))):
-        places[group] = dealer.deal(group, any(sides[index] == "train" for index in group))
+        places[group] = stratifier.assign(group, any(sides[index] == "train" for index in group))
     _leave_out_bridges(cases, pictures, places, own_keys, known)
 
     ledger.folds = options.folds
-    if redeal:
+    if reassign:
         ledger.places = {k: at if at == TEST else at % options.folds for k, at in known.items()}
     for case, place in zip(cases, places.tolist(), strict=True):
         for key in _keys(case) if place != LEFT_OUT else []:
-            if key not in ledger.places or (redeal and place >= 0 and ledger.places[key] >= 0):
+            if key not in ledger.places or (reassign and place >= 0 and ledger.places[key] >= 0):
                 ledger.places[key] = place
     return places
 
@@ -197,7 +198,7 @@ def _leave_out_bridges(
 def _follow(
     open_cases: np.ndarray, settled: np.ndarray, sides: list[str | None], places: np.ndarray
 ) -> list[np.ndarray]:
-    """Put unplaced cases where their group is. Returns those that the dealer has to place."""
+    """Put unplaced cases with the rest of their group, and return those still to be assigned."""
     if not len(open_cases):
         return []
     taken = set(settled.tolist()) - {LEFT_OUT}
@@ -225,8 +226,8 @@ def _may_be_tested(cases: Sequence[Case], options: Splitting) -> np.ndarray:
     return np.array(sites) == options.test_site.casefold()
 
 
-class _Dealer:
-    """Gives each group to the place that most lacks its classes."""
+class _Stratifier:
+    """Stratifies: assigns each group to the fold or test set that most lacks its classes."""
 
     def __init__(self, labels: np.ndarray, options: Splitting, eligible: np.ndarray) -> None:
         self.labels, self.eligible, self.fraction = labels, eligible, options.test_fraction
@@ -244,7 +245,7 @@ class _Dealer:
         self.tested += self._counts((places == TEST) & self.eligible)
         self.testable += self._counts((places != LEFT_OUT) & self.eligible)
 
-    def deal(self, group: np.ndarray, must_train: bool) -> int:
+    def assign(self, group: np.ndarray, must_train: bool) -> int:
         counts = self._counts(group)
         if not must_train and self.eligible[group].all():
             self.testable += counts

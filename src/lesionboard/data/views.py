@@ -21,6 +21,45 @@ INSIDE = 0.9  # of a sliding window, at least, lies in the lesion
 
 
 class View(Spec):
+    """How a scan is cropped and resized into a model's inputs. See docs/parameters.md.
+
+    Parameters
+    ----------
+    kind : {"whole", "lesion", "patch", "sliding"}, default="lesion"
+        The whole image, the lesion's box, one fixed patch, or sliding patches.
+    size : int, default=224
+        The side of each input, in pixels.
+    margin : float, default=1.3
+        The crop's size as a multiple of the lesion's box.
+    square : bool, default=False
+        Whether the crop is square.
+    min_share : float, default=0
+        The smallest crop, as a share of the image's longer side.
+    context : float, optional
+        The smallest crop in typical lesion sizes, from which the plan sets `min_share`.
+    whole_size : int, optional
+        The size that the plan uses for large, whole images.
+    window : int, default=56
+        A patch's side, in the image's pixels.
+    window_mm : float, optional
+        A patch's side in millimetres.
+    zone : {"lesion", "around"}, default="lesion"
+        Whether sliding patches lie in the lesion or in the tissue next to it.
+    max_patches : int, default=8
+        The most sliding patches for one case.
+    mask_channel : bool, default=False
+        Whether the mask is given as a channel.
+    intensity : {"image", "view"}, default="image"
+        Whose range the grey levels are scaled by.
+    remove_labels : bool or "auto", default=False
+        Whether to black out film labels and burned-in text.
+
+    Examples
+    --------
+    >>> View(kind="whole").needs, View(margin=2).needs
+    ('none', 'box')
+    """
+
     kind: Literal["whole", "lesion", "patch", "sliding"] = "lesion"
     size: int = Field(224, ge=8, le=2048)
     margin: float = Field(1.3, ge=0.1, le=20)
@@ -45,14 +84,14 @@ class View(Spec):
         return self.max_patches if self.kind == "sliding" else 1
 
     def adapted(self, offered: Region) -> Self:
-        """The nearest view that cases with this much of a region can give."""
+        """The closest view that works when cases have only the `offered` kind of region."""
         if offered == "none" and self.kind != "whole":
             kept = self.model_dump(include={"size", "whole_size", "intensity", "remove_labels"})
             return type(self)(kind="whole", **kept)
         return self if offered == "mask" else self.model_copy(update={"mask_channel": False})
 
     def sized(self, profile: Profile) -> Self:
-        """With the keys that depend on the data worked out."""
+        """A copy with the data-dependent settings filled in."""
         changes: dict[str, Any] = {"context": None, "whole_size": None}
         if self.context and profile.lesion_share:
             changes["min_share"] = round(min(1, self.context * profile.lesion_share), 3)
@@ -107,7 +146,7 @@ class View(Spec):
         """(inputs, size, size, 3) of uint8."""
         windows = self.windows(scan)
         if self.remove_labels == "auto":
-            # Blind to the box: sparing it would show which cases have one.
+            # Ignore the box here: sparing it would reveal which cases have one.
             blind = remove_film_labels(replace(scan, box=None), BODY_SHARE)
             scan = replace(scan, pixels=blind.pixels)
         elif self.remove_labels:

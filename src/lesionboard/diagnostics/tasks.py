@@ -16,7 +16,7 @@ from lesionboard.members.network import NetworkMember
 from lesionboard.members.rows import Rows
 from lesionboard.members.texture import Texture
 from lesionboard.members.workspace import Workspace
-from lesionboard.runtime import thinned
+from lesionboard.runtime import evenly_spaced
 from lesionboard.tasks.task import Task
 from lesionboard.versioning import code_hash
 
@@ -27,7 +27,7 @@ PLOTTED_CASES = 600
 
 @cache
 def _own_code() -> str:
-    """A task's fingerprint covers its arguments and the training code, which this is no part of."""
+    """A hash of the diagnostics' code, which a task's fingerprint does not otherwise cover."""
     return code_hash("diagnostics", "explain")
 
 
@@ -49,7 +49,7 @@ def _score_attention(work: Workspace, out: Path, fit: Path, fold: Fold, _code: s
     from lesionboard.explain.overlay import overlay
 
     replica = Fitted.read(fit).replica
-    cases = thinned(fold.held_cases, ATTENTION_CASES)
+    cases = evenly_spaced(fold.held_cases, ATTENTION_CASES)
     network = next(source for source in replica.sources if source.runs_network)
     scores: list[float] = []
     for inputs in each_case(work, network, cases):
@@ -100,7 +100,7 @@ def _compare_features(
     names = [name for folder in sources for name in read_source(folder).names()]
     tables = [Rows(folders) for folders in shards]
     gains = information_gain(per_case(tables, fold.training), fold.labels)
-    shown = thinned(fold.held, PLOTTED_CASES)
+    shown = evenly_spaced(fold.held, PLOTTED_CASES)
     texture, embedding = scale(per_case(tables, shown)), scale(per_case([Rows(deep)], shown))
     correlation = np.abs(texture.T @ embedding).max(axis=1) / len(shown)
     best = np.argsort(-gains, kind="stable")[:RANKED_FEATURES]

@@ -6,7 +6,7 @@ from lesionboard.inference.steps.operations import log
 from lesionboard.inference.steps.step import Step, chain, step
 from lesionboard.spec import Spec
 
-# How strongly a few cases are kept from moving temperature and offsets.
+# The strength of the prior that keeps temperature and offsets stable on few cases.
 PRIOR = 1.0
 
 

@@ -25,7 +25,7 @@ def _scored(
     reference: np.ndarray,
     exempt: str,
 ) -> dict[str, dict[str, Any]]:
-    """Each model's scores, and its tests against the reference, corrected as one family."""
+    """Each model's scores, and its tests against the reference, corrected for multiple comparisons."""
     fields: dict[str, dict[str, Any]] = {
         name: {
             "name": name,

@@ -15,7 +15,7 @@ class Pool:
     probabilities: np.ndarray
 
     def cost(self, members: Sequence[int]) -> float:
-        """Work that members share is done, and counted, once."""
+        """The serving cost of these members, counting shared work once."""
         return sum(
             {key: ms for member in members for key, ms in self.costs[member].items()}.values()
         )

@@ -154,7 +154,7 @@ def _normalise(given: dict[str, str], case: str, member: str, classes: list[str]
 
 
 def _check_fold(given: dict[str, str], member: str, fold_of: dict[tuple[str, str], str]) -> None:
-    """Dealing the folds again would not help: the member was trained on the patient."""
+    """Reject folds that split a patient. Reassigning them would not undo the leak in training."""
     if given.get("fold") and "patient" in given and given.get("split") != "test":
         first = fold_of.setdefault((member, given["patient"]), given["fold"])
         if first != given["fold"]:

@@ -105,12 +105,12 @@ class Findings(Spec):
         best_member: np.ndarray,
         title: str | None = None,
     ) -> Assessment:
-        """For the held-out cases that do not leak, each model at its own threshold."""
+        """Score each model at its own threshold, on the held-out cases that do not leak."""
         reference = cohort.at(self.best_member_threshold), best_member
         return Assessment.of(scores, (cohort.at(self.threshold), ensemble), reference, title)
 
     def metrics(self) -> dict[str, float]:
-        """Under the names that MLflow and DVC both use. They hold nothing from the user's files."""
+        """The metrics under their MLflow and DVC names, which contain nothing from the user's files."""
         flat = {} if self.threshold is None else {"threshold": self.threshold}
         for part, assessment in self.assessments.items():
             flat |= {f"{part}_{name}": e.value for name, e in assessment.summary.metrics.items()}

@@ -1,4 +1,4 @@
-"""Choosing one ensemble, and scoring that whole choice on cases that took no part in it."""
+"""Choosing one ensemble, and scoring that selection by nested cross-validation."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,7 +14,7 @@ from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.inference.steps.operations import log
-from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.folds import assign_folds
 from lesionboard.runtime import Progress, in_threads, quietly
 
 BLOCKS = 5
@@ -50,11 +50,11 @@ class _Round:
 
 
 def _blocks(labels: np.ndarray, groups: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
-    """The members' own folds where there are enough: the choice needs three."""
+    """The cross-validation blocks: the members' own folds, if there are the three that nesting needs."""
     if len(np.unique(groups)) < 6:
         raise DataError("Ensembles cannot be compared on fewer than 6 patients: add cases")
     if folds is None or len(np.unique(folds)) < 3:
-        return deal_folds(labels, groups, BLOCKS)
+        return assign_folds(labels, groups, BLOCKS)
     return np.unique(folds, return_inverse=True)[1] % BLOCKS
 
 
@@ -83,7 +83,7 @@ def select(
             candidates, held, {n: c.predict(x) for n, c in candidates.items() if left_out}
         )
 
-    # Leaving out blocks a and b serves a's inner comparison on b, and b's on a.
+    # One fit without blocks a and b serves twice: as a's inner fold b, and as b's inner fold a.
     plans = [left_out for count in (0, 1, 2) for left_out in combinations(numbers, count)]
     rounds = {}
     with threadpool_limits(1):

@@ -9,16 +9,16 @@ EVEN_ODDS = 0.5
 
 
 def conformal_quantile(scores: np.ndarray, chance: float) -> float:
-    """The highest value that a new score reaches with at least this chance.
+    """The conformal quantile: the highest value that a new score reaches with the given probability.
 
-    With too few scores for that promise, it is the lowest of them.
+    With too few scores for that guarantee, it is the lowest score.
     """
     missed = int((1 - chance) * (len(scores) + 1) + 1e-9)
     return float(np.sort(scores)[max(missed - 1, 0)])
 
 
 def conformal_floor(probabilities: np.ndarray, labels: np.ndarray, coverage: float) -> float:
-    """The classes with at least this probability hold the true one, at the given coverage."""
+    """The probability cut-off at which prediction sets contain the true class at this coverage."""
     if (1 - coverage) * (len(labels) + 1) < 1 - 1e-9:
         return 0.0
     return conformal_quantile(probabilities[np.arange(len(labels)), labels], coverage)
@@ -42,7 +42,7 @@ def threshold_for(positive: np.ndarray, scores: np.ndarray, sensitivity: float) 
 def operating_point(
     cohort: Cohort, held_out: np.ndarray, sensitivity: float | None
 ) -> OperatingPoint | None:
-    """None with no positive class, or no target."""
+    """The threshold for the target sensitivity. None with no positive class or no target."""
     if not (cohort.positive and sensitivity):
         return None
     positive = cohort.labels == cohort.positive_index
@@ -57,9 +57,9 @@ def operating_point(
 def cross_fitted(
     cohort: Cohort, held_out: np.ndarray, folds: np.ndarray, sensitivity: float | None
 ) -> Cohort:
-    """The cohort, with each fold decided at a threshold that was set on the other folds.
+    """The cohort, with each fold classified at a threshold fitted on the other folds.
 
-    A threshold meets its target on its own cases by construction, which would say nothing.
+    A threshold always meets its target on the cases that it was fitted on, so that is no test.
     """
     if not (cohort.positive and sensitivity):
         return cohort.at(None)

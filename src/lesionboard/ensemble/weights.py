@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from lesionboard.inference.steps.operations import FLOOR, softmax
 
-# Imagined cases for each member, which pull the weights toward equal.
+# Pseudo-cases per member: a prior that pulls the weights toward equal.
 SHRINKAGE = 2.0
 
 

@@ -30,7 +30,7 @@ def slope_and_intercept(
 def _first_coefficient(
     design: np.ndarray, offset: np.ndarray, truth: np.ndarray, patients: np.ndarray
 ) -> Estimate:
-    """Of a logistic regression, with a sandwich standard error over patients."""
+    """A logistic regression's first coefficient, with a standard error clustered by patient."""
     coefficients = np.zeros(design.shape[1])
     for _ in range(MAX_STEPS):
         fitted = expit(design @ coefficients + offset)

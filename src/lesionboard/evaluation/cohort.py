@@ -22,7 +22,7 @@ class Cohort:
     lesions: np.ndarray | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     unidentified: np.ndarray | None = None  # true for a case with no patient id
-    thresholds: np.ndarray | None = None  # out of fold, each fold has its own
+    thresholds: np.ndarray | None = None  # out-of-fold cases use their own fold's threshold
 
     @classmethod
     def of(cls, cases: Sequence[Case], classes: Sequence[str], positive: str | None) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from lesionboard.evaluation.intervals import Interval, percentile_interval
 from lesionboard.spec import Spec
 
-FEWEST_PATIENTS = 10  # of each class, for an interval that rests on an estimated variance alone
+FEWEST_PATIENTS = 10  # patients per class that a purely variance-based interval needs
 TOO_FEW_PATIENTS = f"a class has fewer than {FEWEST_PATIENTS} independent cases"
 
 
@@ -15,7 +15,7 @@ class Estimate(Spec):
     value: float
     low: float | None = None
     high: float | None = None
-    no_interval: str | None = None  # why
+    no_interval: str | None = None  # why there is no interval
 
     @classmethod
     def within(cls, value: float, interval: Interval) -> Self:

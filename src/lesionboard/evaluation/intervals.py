@@ -34,7 +34,7 @@ def patient_weights(patients: np.ndarray, resamples: int) -> Iterator[np.ndarray
 
 
 def effective_patients(patients: np.ndarray) -> float:
-    """Kish's count: a few patients with many cases are worth fewer."""
+    """Kish's effective sample size, which is lower when a few patients have many cases."""
     sizes = np.unique(patients, return_counts=True)[1]
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
@@ -53,7 +53,7 @@ def clopper_pearson(successes: float, trials: float) -> Interval:
 
 
 def share_interval(share: float, resampled: np.ndarray, patients: np.ndarray) -> Interval:
-    """For a share of the cases of `patients`, at the sample size that they are worth."""
+    """The interval for a proportion of cases, at the effective sample size of their `patients`."""
     size = people = effective_patients(patients)
     if people < len(patients):
         ratio = _variance_ratio(share, resampled, share * (1 - share) / people, people)
@@ -84,16 +84,16 @@ def auc_interval(
 
 
 def _auc_variance(auc: float, few: float, many: float) -> float:
-    """Hanley and McNeil's, with the wider spread of scores given to the smaller class."""
+    """Hanley and McNeil's variance of the AUC, giving the smaller class the wider spread of scores."""
     narrow, wide = sorted(((1 - auc) / (2 - auc), auc / (1 + auc)))
     return auc * (1 - auc) * (1 + (few - 1) * narrow + (many - 1) * wide) / (few * many)
 
 
 def _variance_ratio(value: float, resampled: np.ndarray, assumed: float, patients: float) -> float:
-    """The bootstrap's variance over the one that is assumed for one case a patient.
+    """The design effect: the bootstrap variance over the variance with one case per patient.
 
-    The bootstrap learns only from patients on whom the model errs, or near 0 on whom it is right.
-    With few of them it understates the variance, so the ratio is shrunk toward 1.
+    The bootstrap is informed only by patients on whom the model errs (or, for a score near 0, is
+    right). With few of them it understates the variance, so the ratio is shrunk toward 1.
     """
     if assumed <= 0 or patients < 2 or np.isnan(resampled).all():
         return 1.0

@@ -11,7 +11,7 @@ NEGATIVE = re.compile(r"benign|normal|healthy|negative")
 
 
 def infer_positive(classes: Sequence[str]) -> str | None:
-    """Only where the names leave no doubt: beside a metastasis, `hcc` is not all that matters."""
+    """Infer the positive class only from unambiguous names: `hcc` beside `metastasis` is ambiguous."""
     named = [name for name in classes if POSITIVE.fullmatch(name.casefold())]
     if len(named) != 1:
         return None

@@ -19,7 +19,7 @@ class Difference(Estimate):
 
 
 class Comparison(Spec):
-    """One model's scores less another's. Patients are the unit throughout."""
+    """The differences between two models' scores, with patients as the unit of analysis."""
 
     accuracy: Difference  # by the most probable class, which no choice of threshold moves
     log_loss: Difference

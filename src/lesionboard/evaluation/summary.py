@@ -105,7 +105,8 @@ def _class_scores(
     def interval(name: str, value: float, drawn: np.ndarray) -> intervals.Interval:
         if name == "auc":
             return intervals.auc_interval(value, drawn, patients[true], patients[~true])
-        if name == "f1":  # a function of the share of hits among the cases that are true or said
+        # A function of the share of true positives among actual or predicted positives.
+        if name == "f1":
             hits, drawn_hits = value / (2 - value), drawn / (2 - drawn)
             low, high = intervals.share_interval(hits, drawn_hits, patients[true | said])
             return 2 * low / (1 + low), 2 * high / (1 + high)
@@ -119,7 +120,7 @@ def _class_scores(
 
 
 def _mean_of(estimates: list[Estimate | None], resampled: np.ndarray, name: str) -> Estimate:
-    """An undefined rate counts as 0, as in scikit-learn, and could be anything."""
+    """The macro average. An undefined rate counts as 0, as in scikit-learn, and is fully uncertain."""
     known = [estimate or Estimate(value=0, low=0, high=1) for estimate in estimates]
     values = np.array([estimate.value for estimate in known])
     limits = [(estimate.low or 0.0, estimate.high or 0.0) for estimate in known]

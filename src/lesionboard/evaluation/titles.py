@@ -30,6 +30,6 @@ def title(name: str) -> str:
 def shown_scores(
     names: Iterable[str], parts: Iterable[Scores], point: OperatingPoint | None
 ) -> list[str]:
-    """The names that any part has. With no operating point, the two accuracies are one."""
+    """The scores that any evaluation set has. With no operating point, the two accuracies are equal."""
     present = {name for part in parts for name in part.metrics}
     return [n for n in names if n in present and (point or n != "most_probable_accuracy")]

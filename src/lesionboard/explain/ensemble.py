@@ -26,7 +26,9 @@ class Explanation:
 
 
 def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -> Explanation:
-    """A member's mass is its out-of-fold accuracy times its probability for the answer."""
+    """Explain one case. A member's mass is its out-of-fold accuracy times its probability for the
+    answer.
+    """
     if window := model.manifest.tissue_window:
         heat_map = tumour_map(model, scan, window)
         return Explanation(scan, None, heat_map, {model.name: "tumour probability"}, None, {})

@@ -29,5 +29,5 @@ class StageSize(Spec):
 
 
 def first_tuned(stages: int, tuned_stages: int | None) -> int:
-    """The first stage that is trained when only the last `tuned_stages` before the pooling are."""
+    """The index of the first trained stage, when the last `tuned_stages` before pooling are fine-tuned."""
     return 0 if tuned_stages is None else max(0, stages - 1 - tuned_stages)

@@ -77,7 +77,7 @@ def write_predictions(
         return model.classify(inputs).row() | {"trained_on": trained_on}
 
     def rows() -> Iterator[list[Any]]:
-        # Rows wait only until every lesion among them has had its last view.
+        # Rows are buffered only until every view of their lesions has been predicted.
         waiting: list[tuple[Entry, dict[str, Any]]] = []
         views: dict[Any, list[list[float]]] = {}
         complete_at = 0

@@ -21,9 +21,9 @@ def decide(
 
 
 def by_suspicion(probabilities: np.ndarray, positive: int | None) -> np.ndarray:
-    """The order of a case's findings, given largest first as (findings, classes).
+    """Sort a case's findings, most suspicious first. They arrive largest first, as (findings, classes).
 
-    With no positive class, none is more suspicious than another, so the largest leads.
+    With no positive class, the largest stays first.
     """
     if positive is None:
         return np.arange(len(probabilities))
@@ -40,9 +40,9 @@ class OperatingPoint(Spec):
 
     @property
     def shortfall(self) -> str | None:
-        """Why the target cannot be promised, if it cannot.
+        """Why the target sensitivity cannot be guaranteed, if it cannot.
 
-        A new positive case scores below all of n earlier ones once in n + 1 times.
+        A new positive case scores below all n earlier ones with probability 1 / (n + 1).
         """
         count = self.positive_patients
         if count is None or count / (count + 1) >= self.target_sensitivity - 1e-9:

@@ -35,7 +35,7 @@ class Engine:
         self._local = threading.local()
 
     def for_many(self, cases: int) -> Self:
-        """An engine that gives each core a case of its own, if that repays compiling again."""
+        """An engine that runs one case per core, if the batch is large enough to justify recompiling."""
         if cases < MANY_CASES:
             return self
         return type(self)(self.blobs, self.precision, cores(), cores())

@@ -1,4 +1,4 @@
-"""bundle.json: all that a bundle is, apart from the blobs that it names."""
+"""bundle.json: the manifest that describes a bundle and names its blobs."""
 
 import json
 import re
@@ -31,7 +31,8 @@ class Decision(Spec):
 
 
 class Manifest(Spec):
-    format: Literal[1, 2, 3] = 3  # each adds keys, whose defaults are what the earlier ones meant
+    # Each format adds keys, whose defaults keep the earlier formats' behaviour.
+    format: Literal[1, 2, 3] = 3
     name: str
     classes: tuple[str, ...]
     positive_class: str | None

@@ -32,17 +32,50 @@ class FindingAnswer:
 
 @dataclass(frozen=True)
 class Prediction:
-    prediction: str  # at the operating point, if the model has one
+    """A model's answer for one case.
+
+    Attributes
+    ----------
+    prediction : str
+        The predicted class, at the operating point if the model has one.
+    probabilities : dict
+        The calibrated probability of each class.
+    prediction_set : list of str
+        The conformal set: classes that include the true one at the model's coverage.
+    disagreement : float
+        The members' mean total-variation distance from their mean, from 0 to 1.
+    out_of_distribution : bool
+        Whether the image is unlike the training images.
+    above_threshold : bool or None
+        Whether the positive class reaches the threshold. None with no operating point.
+    conflict : float or None
+        With evidence fusion, the conflict between the members.
+    uncommitted : float or None
+        With evidence fusion, the mass that is assigned to no single class.
+    members : dict
+        Each member's probabilities, by class.
+    most_probable : str
+        The class with the highest probability.
+    findings : list of FindingAnswer
+        The answer for each separate lesion. The first is the one that the case is answered for.
+
+    Examples
+    --------
+    >>> answer = lesionboard.load("breast").predict("scan.png", mask="mask.png")  # doctest: +SKIP
+    >>> answer.prediction, answer.probabilities  # doctest: +SKIP
+    """
+
+    prediction: str
     probabilities: dict[str, float]
     prediction_set: list[str]
-    disagreement: float  # the members' mean distance from their mean, from 0 to 1
+    disagreement: float
     out_of_distribution: bool
-    above_threshold: bool | None  # of the positive class, at the operating point
-    conflict: float | None  # these two come with evidence fusion
+    above_threshold: bool | None
+    conflict: float | None
     uncommitted: float | None
     members: dict[str, dict[str, float]]
     most_probable: str
-    findings: list[FindingAnswer]  # the one that is answered for comes first
+    findings: list[FindingAnswer]
 
     def row(self) -> dict[str, Any]:
         """As the flat columns of `lesionboard predict`."""
@@ -53,7 +86,28 @@ class Prediction:
 
 
 class Model:
-    """An ensemble from a bundle folder. Safe to call from several threads."""
+    """An ensemble loaded from a bundle. Safe to call from several threads.
+
+    Get one from `lesionboard.load`.
+
+    Parameters
+    ----------
+    folder : Path
+        The bundle's folder.
+    name : str, optional
+        The model's name, in place of the one in the bundle.
+    version : str, optional
+        Its version in the registry.
+
+    Attributes
+    ----------
+    classes : sequence of str
+        The class names.
+
+    Examples
+    --------
+    >>> lesionboard.load("breast").classes  # doctest: +SKIP
+    """
 
     def __init__(self, folder: Path, name: str | None = None, version: str | None = None) -> None:
         self.folder = folder
@@ -75,7 +129,34 @@ class Model:
         phase: int | None = None,
         spacing: tuple[float, float] | None = None,
     ) -> Prediction:
-        """Classify one case. `image` and `mask` are paths, or the bytes of files."""
+        """Classify one case.
+
+        Parameters
+        ----------
+        image : str, Path or bytes
+            The image's path, or the content of its file.
+        mask : str, Path or bytes, optional
+            The lesion's mask, likewise.
+        mask_label : str or int, optional
+            The lesion's value, colour or name in a mask with several labels.
+        box : tuple of int, optional
+            The lesion's box as (x, y, width, height) in pixels, for a single image.
+        frame : int, optional
+            The frame of a single volume or cine loop.
+        phase : int, optional
+            The phase of an image that has several.
+        spacing : tuple of float, optional
+            Millimetres between rows and between columns.
+
+        Returns
+        -------
+        Prediction
+            The predicted class, the probabilities, and how far to trust them.
+
+        Examples
+        --------
+        >>> model.predict("scan.png", box=(40, 60, 120, 90)).prediction  # doctest: +SKIP
+        """
         image = Path(image) if isinstance(image, str) else image
         mask = Path(mask) if isinstance(mask, str) else mask
         scan = read_scan(
@@ -98,7 +179,7 @@ class Model:
         return self.most_suspicious(inputs)[1]
 
     def most_suspicious(self, inputs: Inputs) -> tuple[Inputs, Prediction]:
-        """The finding that the case is answered for, and that answer."""
+        """The inputs and the prediction of the case's most suspicious lesion."""
         others = inputs.scan.others if self.manifest.needs != "none" else ()
         each = [inputs, *(Inputs(other, inputs.engine) for other in others)]
         answers = [self._classify_finding(one) for one in each]

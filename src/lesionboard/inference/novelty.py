@@ -7,7 +7,8 @@ from lesionboard.data.case import Scan
 from lesionboard.inference.steps.step import Step
 
 SIZE = 128
-# The measures of detail across against down. They set ultrasound apart, and drown among the rest.
+# The ratios of horizontal to vertical detail. They identify ultrasound, but the other features
+# would swamp them.
 GRAIN = np.arange(17, 26, 2)
 
 

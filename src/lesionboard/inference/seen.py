@@ -24,7 +24,7 @@ def seen_hashes(cases: Sequence[Case], earlier: bytes | None = None) -> bytes:
 
 
 class Seen:
-    """A bundle's memory of its training pictures. Threads may share one."""
+    """The hashes of a bundle's training pictures. Safe to share between threads."""
 
     def __init__(self, stored: bytes) -> None:
         arrays = safetensors.numpy.load(stored)
@@ -33,7 +33,7 @@ class Seen:
         self._outlines = Outlines(arrays.get(OUTLINES, nothing[:, OUTLINE_BYTES]))
 
     def holds(self, signature: str) -> bool:
-        """Whether the picture, or a copy of it, was learnt from."""
+        """Whether the picture, or a copy of it, was in the training set."""
         sketch = sketch_of(signature)
         if (self._outlines.differing_bits(sketch) <= OUTLINE_DIFFERING_BITS).any():
             return True

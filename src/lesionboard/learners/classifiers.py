@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from lesionboard.inference.steps.operations import log
 from lesionboard.inference.steps.step import Step, chain, join
 from lesionboard.learners.convert import to_step, with_all_classes
-from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.folds import assign_folds
 from lesionboard.learners.ridge import CalibratedRidge
 
 INNER_FOLDS = 3
@@ -26,7 +26,7 @@ STRENGTHS = (1, 4, 16, 64)  # C, times the number of features
 
 def _inner_splits(y: np.ndarray, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
     """Splits by patient whose training part has every class."""
-    folds = deal_folds(y, np.arange(len(y)) if groups is None else groups, INNER_FOLDS)
+    folds = assign_folds(y, np.arange(len(y)) if groups is None else groups, INNER_FOLDS)
     splits = [(folds != fold, folds == fold) for fold in np.unique(folds)]
     return [(fit, held) for fit, held in splits if len(np.unique(y[fit])) == len(np.unique(y))]
 
@@ -53,7 +53,7 @@ class TunedLogistic(ClassifierMixin, BaseEstimator):
 
 
 class StackedClassifier(ClassifierMixin, BaseEstimator):
-    """Classifiers under a logistic regression that sees only their scores for unseen patients.
+    """Stacking: a logistic regression on the classifiers' out-of-fold scores, split by patient.
 
     Over a single SVM, this is Platt scaling.
     """

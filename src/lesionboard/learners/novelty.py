@@ -5,7 +5,7 @@ import numpy as np
 from lesionboard.inference.novelty import GRAIN
 from lesionboard.inference.steps.step import Step, chain, join, step
 
-KEPT = 0.99  # of out-of-fold cases are left unflagged
+KEPT = 0.99  # the share of out-of-fold cases that are not flagged
 SHRINKAGE = 0.1
 
 
@@ -20,7 +20,7 @@ def _whitening(looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_novelty(looks: np.ndarray, folds: np.ndarray) -> Step:
-    """An image is flagged when the output of any of the step's children is longer than 1."""
+    """Fit the detector. It flags an image if any child step's output has a norm above 1."""
     parts = np.arange(looks.shape[1]), GRAIN
     return join(*(chain(step("columns", index=p), _mahalanobis(looks[:, p], folds)) for p in parts))
 

@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 
 from lesionboard.inference.steps.step import Step, chain, step
 from lesionboard.learners.convert import to_step
-from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.folds import assign_folds
 
 PENALTIES = np.array([0.1, 0.25, 0.5, 1, 2, 4, 8])  # times the number of features
 BLOCK_ROWS = 32
@@ -26,7 +26,7 @@ class CalibratedRidge(ClassifierMixin, BaseEstimator):
     def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         self.classes_, y = np.unique(y, return_inverse=True)
         groups = np.arange(len(y)) if groups is None else groups
-        blocks = deal_folds(y, groups, max(FEWEST_BLOCKS, len(y) // BLOCK_ROWS))
+        blocks = assign_folds(y, groups, max(FEWEST_BLOCKS, len(y) // BLOCK_ROWS))
         centre, targets = x.mean(axis=0), np.eye(len(self.classes_))[y]
         x = x - centre
         basis, variances = principal_axes(x)
@@ -65,9 +65,9 @@ def left_out_scores(
     blocks: np.ndarray,
     penalties: np.ndarray,
 ) -> np.ndarray:
-    """(penalties, rows, targets): each block's scores from a fit to all the others.
+    """Leave-one-block-out scores, as (penalties, rows, targets).
 
-    They are less the others' class shares, which would tell a block's labels by their absence.
+    The other blocks' class frequencies are subtracted, since they would leak the held-out labels.
     """
     shrinkage = variances / (variances + penalties[:, None])
     mean = targets.mean(axis=0)

@@ -12,8 +12,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import validate_data
 
 from lesionboard.inference.steps.step import Step, step
-from lesionboard.learners.folds import deal_folds
-from lesionboard.runtime import thinned
+from lesionboard.learners.folds import assign_folds
+from lesionboard.runtime import evenly_spaced
 
 BINS = 4
 MAX_ROWS = 10_000  # the statistics settle long before this
@@ -25,7 +25,7 @@ class Selector(SelectorMixin, BaseEstimator):
     def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         x, y = validate_data(self, x, y)
         groups = np.arange(len(y)) if groups is None else np.asarray(groups)
-        rows = thinned(np.arange(len(y)), MAX_ROWS)
+        rows = evenly_spaced(np.arange(len(y)), MAX_ROWS)
         labels = np.unique(y, return_inverse=True)[1]
         self.support_ = np.zeros(x.shape[1], bool)
         self.support_[self._select(x[rows], labels[rows], groups[rows])] = True
@@ -143,7 +143,7 @@ class ParticleSwarm(Selector):
 
     def _select(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.ndarray:
         x = ((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-9)).astype(np.float32)
-        folds = deal_folds(y, groups, 3)
+        folds = assign_folds(y, groups, 3)
         splits = []
         for fold in np.unique(folds):
             members = np.eye(y.max() + 1, dtype=np.float32)[y[folds != fold]].T

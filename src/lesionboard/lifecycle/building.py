@@ -17,7 +17,7 @@ MAX_DRIFT = 0.02
 
 
 def decision_for(calibration: str, cohort: Cohort, held_out: np.ndarray, trust: Trust) -> Decision:
-    """`held_out` are calibrated probabilities for cases that were not fitted on."""
+    """Fit the decision rule. `held_out` are calibrated out-of-fold probabilities."""
     point = operating_point(cohort, held_out, trust.target_sensitivity)
     return Decision(
         calibration=calibration,
@@ -28,7 +28,7 @@ def decision_for(calibration: str, cohort: Cohort, held_out: np.ndarray, trust: 
 
 
 def safe_precision(model: Model, reduced: Engine, scans: Sequence[Scan]) -> Precision:
-    """That of `reduced`, unless it moves any probability too far from the model's own float32."""
+    """The precision of `reduced`, unless it moves any probability too far from the float32 result."""
     for scan in scans:
         exact, rough = (
             model.classify(Inputs(scan, e)).probabilities for e in (model.engine, reduced)

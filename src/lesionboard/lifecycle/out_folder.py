@@ -13,7 +13,7 @@ from lesionboard.files import PARTIAL, atomic
 from lesionboard.tracking.location import DATABASE
 
 RECORD = ".lesionboard-ensemble.json"  # the hashes of the files that were written
-# Each file, and what shows that an earlier release wrote it, as those kept no record.
+# Each file, and how to recognise one from an earlier release, which kept no record.
 MARKS = {
     "combined.csv": b"case,split,label,prediction,",
     "findings.json": b'{"classes":[',
@@ -27,7 +27,7 @@ def check_out_folder(out: Path) -> None:
     own = _own_files(out)
     foreign = [p for p in (out, *(out / name for name in FOLDERS)) if p.exists() and not p.is_dir()]
     foreign += [path for path in _in_the_way(out) if path not in own]
-    # Opening a store rewrites its locations, so another's is used only when it is asked for.
+    # Opening an MLflow store rewrites its paths, so someone else's is used only on request.
     is_ours = own or (out / RECORD).exists()
     if (out / DATABASE).exists() and not (is_ours or os.environ.get("MLFLOW_TRACKING_URI")):
         foreign.append(out / DATABASE)
@@ -40,14 +40,15 @@ def check_out_folder(out: Path) -> None:
 
 @contextmanager
 def filling(out: Path) -> Iterator[Path]:
-    """A scratch folder, whose files take the place of the last result's."""
+    """Yield a temporary folder, whose files then replace the previous result's."""
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=out) as holder:
         yield (scratch := Path(holder))
         check_out_folder(out)
         old = _own_files(out)
         new = {out / p.relative_to(scratch): p for p in scratch.rglob("*") if p.is_file()}
-        # Both results are recorded first, so that a kill in between leaves no file disowned.
+        # Record the old and the new files first, so that after a crash both are still known as
+        # ours.
         with atomic(out / RECORD) as record:
             record.write_text(json.dumps(sorted(map(_digest, [*old, *new.values()]))))
         for target, path in new.items():
@@ -58,7 +59,7 @@ def filling(out: Path) -> Iterator[Path]:
 
 
 def _in_the_way(out: Path) -> list[Path]:
-    """Which tables and figures there will be depends on the result, so all of them count."""
+    """The existing files that could be overwritten. Any table or figure counts, as their names vary."""
     named = [out / name for name in MARKS if os.path.lexists(out / name)]
     return named + [path for name, kind in FOLDERS.items() for path in (out / name).glob(kind)]
 

@@ -15,7 +15,7 @@ STUDY_PARTS = (
 )
 
 
-def keep_apart(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Raise if an output is one of the inputs, or a file in one, under any of its names."""
     existing = [out for out in outputs if out.resolve().exists()]
     if not existing:
@@ -36,12 +36,12 @@ def files_behind(paths: Iterable[str | Path]) -> Iterator[Path]:
     """Images and masks, with the data files that their headers name."""
     for path in map(Path, paths):
         yield path
-        with suppress(DataError, OSError):  # reading it names the fault
+        with suppress(DataError, OSError):  # reading it will report the error
             yield from with_data_files(path.absolute().as_posix(), path).values()
 
 
 def model_files(reference: str | Path, folder: Path) -> list[Path]:
-    """Those of the loaded bundle in `folder`, and of the study or store that it came from."""
+    """The files of the loaded bundle in `folder`, and of the study or store that it came from."""
     home = Path() if str(reference).startswith("models:") else Path(reference)
     stored = (home / "params.yaml").exists() or (home / "mlflow.db").exists()
     return [folder / part for part in BUNDLE_PARTS] + [

@@ -55,7 +55,7 @@ def promote(
                 f"Version {challenger.version} is not promoted: {refusal}; or use --force REASON"
             ) from refusal
         evidence = str(refusal)
-    registry.crown(
+    registry.set_champion(
         challenger.version, f"Forced: {force}. Comparison: {evidence}" if force else evidence
     )
     return Promotion(challenger.version, current, evidence, comparison)
@@ -102,7 +102,7 @@ def _contest(
 
 
 def _test_cases(study: Study) -> list[Case]:
-    """Decoded again, since an earlier release may have listed them."""
+    """The test cases, decoded again since an earlier release may have listed them."""
     found = ingest(
         [
             replace(

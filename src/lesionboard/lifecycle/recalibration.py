@@ -18,7 +18,7 @@ from lesionboard.evaluation.summary import score
 from lesionboard.inference.batch import predict_all
 from lesionboard.inference.manifest import write_bundle
 from lesionboard.inference.seen import seen_hashes
-from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.folds import assign_folds
 from lesionboard.lifecycle.building import decision_for
 from lesionboard.lifecycle.model_card import model_card
 from lesionboard.lifecycle.register import bundle_hash, summary_tags
@@ -57,7 +57,7 @@ def recalibrate(
         [list(p.values()) for p in each.members.values()] for each in predict_all(model, cases)
     ]
     combined = model.engine.step(old.combiner)(np.reshape(members, (len(cases), -1)))
-    held_out, folds = np.zeros_like(combined), deal_folds(cohort.labels, cohort.patients, FOLDS)
+    held_out, folds = np.zeros_like(combined), assign_folds(cohort.labels, cohort.patients, FOLDS)
     if folds.max() == 0:
         raise DataError("Recalibration needs cases of several patients: add more")
     for held in (folds == fold for fold in np.unique(folds)):
@@ -91,5 +91,5 @@ def recalibrate(
     version = registry.add(
         run, card, tags | summary_tags({}, float(base.tags.get("latency_ms", 0)))
     )
-    registry.offer(version)
+    registry.assign_alias(version)
     return version

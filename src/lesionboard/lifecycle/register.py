@@ -22,14 +22,14 @@ from lesionboard.study.outputs import Study, data_hash
 from lesionboard.tracking.champion import CHAMPION_FILE, read_champions
 from lesionboard.tracking.location import REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
-from lesionboard.tracking.registry import CHAMPION, HOW_TO_CHOOSE, UNOFFERED_TAG, Registry
+from lesionboard.tracking.registry import ALIAS_PENDING_TAG, CHAMPION, HOW_TO_CHOOSE, Registry
 from lesionboard.tracking.runs import MemberLog, RunLog
 from lesionboard.tracking.sketch import TEST_SKETCH, lowest_hashes, share_test_cases
 from lesionboard.tracking.store import Store, clear_errors
 
 
 def bundle_hash(bundle: Path) -> str:
-    """The manifest names every blob by its content."""
+    """The manifest's hash, which covers the whole bundle since blobs are named by content."""
     return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
 
 
@@ -57,7 +57,8 @@ def register(study: Study) -> str:
         log.clear_cut_short()
         versions = registry.versions()
         version = next((v for v in versions if v.tags.get("bundle") == identity["bundle"]), None)
-        # A version comes after its run has finished, so it never points at half of one.
+        # Create the version only after its run has finished, so that it never points to a partial
+        # run.
         run = log.existing()
         fresh = run is None
         if run is None:
@@ -79,8 +80,10 @@ def register(study: Study) -> str:
             card = model_card(manifest, scores, notes) + scoring_caveat(manifest)
             summary = summary_tags(findings.metrics(), findings.latency_ms)
             version = registry.get(registry.add(run, card, identity | summary))
-        if fresh or UNOFFERED_TAG in version.tags or registry.is_untouched():
-            registry.offer(version.version, may_crown=_may_crown(study, identity["bundle"]))
+        if fresh or ALIAS_PENDING_TAG in version.tags or registry.is_untouched():
+            registry.assign_alias(
+                version.version, may_promote=_may_promote(study, identity["bundle"])
+            )
         registry.record_champion()
         if CHAMPION not in registry.aliases():
             say(
@@ -90,7 +93,7 @@ def register(study: Study) -> str:
         return version.version
 
 
-def _may_crown(study: Study, bundle: str) -> bool:
+def _may_promote(study: Study, bundle: str) -> bool:
     """Whether the bundle is the study's first ever, or is on record as its champion."""
     if (champions := read_champions(study.home)) is not None:
         return champions.get(study.params.name, bundle) == bundle
@@ -102,7 +105,7 @@ def _may_crown(study: Study, bundle: str) -> bool:
 
 
 def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, str]:
-    """Kept on the version, so that listing 300 of them needs no run."""
+    """Scores stored as tags on the version, so that listing versions needs no query per run."""
     parts, names = ("oof", "test", "external"), ("auc", "accuracy")
     shown = {
         key: round(metrics[key], 4) for p in parts for n in names if (key := f"{p}_{n}") in metrics
@@ -111,7 +114,7 @@ def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, s
 
 
 def _params(study: Study) -> dict[str, Any]:
-    """Without the data section and the site, whose paths and names may identify people."""
+    """The parameters to log, without the data section and the site, which may identify people."""
     keys = {"seed", "scale", "budget_minutes", "final_model", "trust", "ensemble"}
     return study.params.model_dump(mode="json", include=keys) | {
         "folds": study.params.split.folds,

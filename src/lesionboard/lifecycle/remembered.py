@@ -7,7 +7,7 @@ from lesionboard.inference.manifest import Manifest
 
 
 def recall(model: object, source: Path, given: Reading) -> Reading:
-    """The study's conventions under the options given. Any other MODEL remembers nothing."""
+    """The study's reading options, overridden by those given. Only a study stores any."""
     if not (isinstance(model, str | Path) and Path(model, "params.yaml").is_file()):
         return given
 
@@ -17,7 +17,7 @@ def recall(model: object, source: Path, given: Reading) -> Reading:
     data = read_params(study).data
     sources = data.train | data.external
     own = [name for name in sources if _is_set(source, study, name, sources[name])]
-    # What a label means is the set's own affair, so another set's is never borrowed.
+    # Labels' meanings are specific to a data set, so another set's mapping is never reused.
     base = data.reading_for(own[0]) if own else data
     known = [base] if own else [base, *map(data.reading_for, sources)]
     return Remembered(
@@ -44,7 +44,7 @@ def _is_set(source: Path, study: Path, name: str, origin: str) -> bool:
 
 
 def for_models(reading: Reading, *manifests: Manifest) -> Reading:
-    """Without the masks that none of these models uses."""
+    """The reading options, changed to skip masks that none of these models uses."""
     needs = {"mask" if manifest.tissue_window else manifest.needs for manifest in manifests}
     regions = "auto" if "mask" in needs else reading.regions if "box" in needs else "none"
     return reading.model_copy(update={"regions": regions})

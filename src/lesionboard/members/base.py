@@ -20,7 +20,23 @@ from lesionboard.tasks.task import Task
 
 
 class Fitted(Spec):
-    """What the task from `Member.fit` leaves in its folder."""
+    """The result that the task from `Member.fit` writes to its folder.
+
+    Parameters
+    ----------
+    replica : Replica
+        The fitted model.
+    held_out : list of list of float
+        Class probabilities for each of the fold's held-out cases.
+    history : list of dict, optional
+        The metrics of each training epoch.
+
+    Examples
+    --------
+    >>> replica = Replica(sources=(ShapeSource(),), head="name-of-a-blob")
+    >>> Fitted(replica=replica, held_out=[[0.2, 0.8]]).history
+    []
+    """
 
     replica: Replica
     held_out: list[list[float]]  # probabilities, for the fold's held-out cases
@@ -35,7 +51,35 @@ class Fitted(Spec):
 
 
 class Member(Spec, ABC):
-    """A kind's fields are its keys in params.yaml."""
+    """The base class of a member kind. Its fields are its keys in params.yaml.
+
+    Implement `fit` and `features`. For a conventional classifier on features, subclass
+    `HeadMember` instead.
+
+    Parameters
+    ----------
+    kind : str
+        The kind's name, or `module:Class` for one from another package.
+    bags : int, default=1
+        The number of replicas per fold. Several are trained on bootstrap samples of patients.
+    undersample : bool, default=False
+        Whether to balance the classes by undersampling.
+    seed : int, default=0
+        The member's own random seed.
+    optional : bool, default=False
+        Whether the plan may drop the member to keep to the time budget.
+
+    Examples
+    --------
+    >>> class Custom(Member):
+    ...     def features(self, job, fold):
+    ...         return [extracted(job, ShapeSource(), ms=2, width=12)]
+    ...
+    ...     def fit(self, job, fold, bag):
+    ...         return job.task(my_training_function, self, fold, bag, seconds=1)
+    >>> Custom(kind="custom:Custom", bags=3).details()
+    ['3 bags']
+    """
 
     kind: str
     bags: int = Field(1, ge=1, le=100)
@@ -49,7 +93,7 @@ class Member(Spec, ABC):
 
     @abstractmethod
     def features(self, job: Job, fold: Fold) -> list[Features]:
-        """The member's features of every case, learnt from the fold's training cases alone."""
+        """The member's features for every case. Anything fitted uses only the fold's training cases."""
 
     @property
     def uses(self) -> tuple[str, ...]:
@@ -57,7 +101,7 @@ class Member(Spec, ABC):
         return ()
 
     def linked(self, members: Mapping[str, "Member"]) -> Self:
-        """With the members that it `uses`, ready to be trained."""
+        """A copy that is linked to the members it `uses`, ready to be trained."""
         return self
 
     def summary(self) -> str:
@@ -72,15 +116,15 @@ class Member(Spec, ABC):
         return ", ".join([self.summary(), *self.details()])
 
     def adapted(self, offered: Region) -> Self | None:
-        """The nearest member that can work with this much of a region, if there is one."""
+        """The closest member that works with only the `offered` kind of region, or None."""
         return self
 
     def sized(self, profile: Profile) -> Self:
-        """With the keys that depend on the data worked out."""
+        """A copy with the data-dependent settings filled in."""
         return self
 
     def cheaper(self) -> Self | None:
-        """One step less work, for keeping to a time budget."""
+        """A copy that is one step cheaper to train, for the time budget, or None."""
         return None
 
     def random(self, fold: Fold, bag: int) -> np.random.Generator:
@@ -98,7 +142,7 @@ class Member(Spec, ABC):
 
 
 def _bootstrap_patients(fold: Fold, among: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Drawn within each class, so that no bag lacks one."""
+    """A bootstrap sample of patients, stratified so that every bag has every class."""
     patients = [among[rows] for rows in members_of(fold.groups[among])]
     classes = members_of(np.array([fold.labels[cases[0]] for cases in patients]))
     drawn = np.concatenate([random.choice(same, len(same)) for same in classes])

@@ -38,7 +38,7 @@ def read_source(folder: Path) -> Source:
 
 @lru_cache(maxsize=1)
 def engine_for(work: Workspace, source: Source) -> Engine:
-    """Kept for the source's next shard, and no longer."""
+    """An engine for the source, cached only until another source is used."""
     if not source.runs_network:
         return Engine(work.blobs)
     # Importing torch takes seconds, so it waits until there may be a device for it.

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from lesionboard.inference.architecture import Architecture, first_tuned
 from lesionboard.inference.costs import inference_ms
 from lesionboard.inference.sources.predictor import Replica
-from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.folds import assign_folds
 from lesionboard.learners.networks.costs import training_ms
 from lesionboard.learners.networks.recipe import Augmentation, Recipe
 from lesionboard.members.base import Fitted
@@ -23,7 +23,7 @@ from lesionboard.runtime import collector_paused
 from lesionboard.tasks.running import report_progress
 from lesionboard.tasks.task import Task
 
-INNER_FOLDS = 8  # one of which decides when to stop
+INNER_FOLDS = 8  # one inner fold is the validation set for early stopping
 HALF_MAX = float(np.finfo(np.float16).max)
 
 
@@ -167,7 +167,7 @@ def _fit(
         augmenter = Augmenter(member.augment, mask_channel=member.view.mask_channel)
         return np.stack([load_row(row, epoch, augmenter) for row in batch.tolist()])
 
-    stops = deal_folds(fold.labels, fold.groups, INNER_FOLDS) == 1
+    stops = assign_folds(fold.labels, fold.groups, INNER_FOLDS) == 1
     stops &= member.needs_inner_split
     chosen = member.sample(fold, np.flatnonzero(~stops), random)
     labels = np.zeros(rows.case_of_row[-1] + 1, np.int64)
@@ -192,7 +192,7 @@ def _fit(
     source = source.model_copy(update={"parts": (*frozen, *tuned)})
     write_source(work, out, source)
     replica = Replica(sources=(source,), head=work.blobs.put(head.to_bytes()))
-    # Through the path that serves, so that the scored model is the stored one.
+    # Predict with the serving code, so that the model that is scored is the one that is stored.
     held_out = [
         replica.predict(inputs).tolist() for inputs in each_case(work, source, fold.held_cases)
     ]

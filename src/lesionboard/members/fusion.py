@@ -11,7 +11,7 @@ from lesionboard.members.base import Member
 from lesionboard.members.features import Features
 from lesionboard.members.head import HeadMember, SelectorName, fit_selector
 from lesionboard.members.job import Fold, Job
-from lesionboard.runtime import thinned
+from lesionboard.runtime import evenly_spaced
 
 Scheme = Literal[
     "concatenate",
@@ -68,6 +68,6 @@ class Fusion(HeadMember):
         from lesionboard.learners.kpca import LandmarkKernelPCA
 
         kpca = LandmarkKernelPCA(components, self.kernel, random_state=seed).fit(x)
-        # One factor for all components: scaling each would raise the last, noisy ones.
-        spread = kpca.transform(thinned(x, kpca.landmarks)).std() or 1.0
+        # Scale all components by one factor: standardising each would amplify the last, noisy ones.
+        spread = kpca.transform(evenly_spaced(x, kpca.landmarks)).std() or 1.0
         return chain(kpca.to_step(), step("scale", centre=0.0, spread=spread))

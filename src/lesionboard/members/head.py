@@ -33,6 +33,26 @@ FIT_COST = {
 
 
 class HeadMember(Member, ABC):
+    """A member that fits a conventional classifier, its head, on features.
+
+    Implement `features`. It also takes the parameters of `Member`.
+
+    Parameters
+    ----------
+    head : str, default="logistic"
+        The classifier, as listed in docs/parameters.md.
+    trees : int, default=200
+        The number of trees, for a head that has trees.
+
+    Examples
+    --------
+    >>> class Outline(HeadMember):
+    ...     def features(self, job, fold):
+    ...         return [extracted(job, ShapeSource(), ms=2, width=12)]
+    >>> Outline(kind="outline:Outline", head="svm").details()
+    ['svm head']
+    """
+
     head: Head = "logistic"
     trees: int = Field(200, ge=1, le=5000)
 
@@ -53,7 +73,7 @@ class HeadMember(Member, ABC):
     def reduction(
         self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int
     ) -> Step:
-        """What lies between the standardised features and the head. `widths` are the sources'."""
+        """The feature reduction between standardisation and the head. `widths` has each source's width."""
         return chain()
 
 

@@ -23,7 +23,7 @@ class Shard(Keyed):
 
 @dataclass(frozen=True, eq=False)
 class Fold(Keyed):
-    """It holds no label of a held-out case, so none can reach that case's prediction."""
+    """A cross-validation fold. It holds no held-out labels, so they cannot leak into predictions."""
 
     number: int
     training: np.ndarray  # indices of cases
@@ -36,7 +36,7 @@ class Fold(Keyed):
 
 
 def blinded(case: Case) -> Case:
-    """Only what loads the case's scan. Its name, ids and other columns may each tell its label."""
+    """The case with only what is needed to load it. Its name, ids and columns could leak its label."""
     return Case(
         image="",
         path=case.path,
@@ -58,7 +58,7 @@ def blinded(case: Case) -> Case:
 
 
 class Job:
-    """Its cases are blinded, so a member's only labels are those of the fold that it is given."""
+    """A training job. Its cases have no labels, so a member sees only those of its own fold."""
 
     def __init__(
         self,
@@ -91,7 +91,9 @@ class Job:
         self.all_cases = fold(int(folds.max()) + 1)
 
     def without_folds(self) -> Self:
-        """The job as a member gets it: one fold's training labels are another's held-out ones."""
+        """The job without its folds, for a member: one fold's training labels are another's held-out
+        ones.
+        """
         job = copy.copy(self)
         job.folds = []
         del job.all_cases

@@ -18,7 +18,8 @@ from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import collector_paused
 from lesionboard.tasks.task import Task
 
-SIZES = (448, 384, 336, 288, 224, 168, 128, 112, 96, 84, 64)  # the steps down, under a budget
+# The smaller sizes to try under a time budget.
+SIZES = (448, 384, 336, 288, 224, 168, 128, 112, 96, 84, 64)
 TYPICAL_WIDTH = 1000
 
 

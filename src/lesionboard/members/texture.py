@@ -16,7 +16,7 @@ from lesionboard.members.features import Features, extracted, write_source
 from lesionboard.members.head import HeadMember, SelectorName, fit_selector
 from lesionboard.members.job import Fold, Job, Shard
 from lesionboard.members.workspace import Workspace
-from lesionboard.runtime import thinned
+from lesionboard.runtime import evenly_spaced
 from lesionboard.spec import fingerprint
 
 CODEBOOK_CASES = 100
@@ -38,7 +38,7 @@ class Texture(HeadMember, ViewMember):
         )
         features = [extracted(job, source, ms=ms, width=350, rows=rows)]
         if self.microstructures:
-            cases = [job.cases[i] for i in thinned(fold.training, CODEBOOK_CASES)]
+            cases = [job.cases[i] for i in evenly_spaced(fold.training, CODEBOOK_CASES)]
             sample = Shard(fingerprint([case.key for case in cases]), cases)
             options = self.view, self.median_filter, self.microstructures, job.seed
             codebook = job.task(_fit_codebook, *options, sample, seconds=1)

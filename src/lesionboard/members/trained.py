@@ -25,7 +25,7 @@ class Trained(Spec):
     consistency: float | None = None
     # By training case: out-of-fold probabilities for each lesion but its largest.
     other_findings: dict[int, list[list[float]]] = {}
-    out_of_fold: str = ""  # the blob of its probabilities, which version 0.1.0 did not keep
+    out_of_fold: str = ""  # the blob of its probabilities; absent in version 0.1.0
 
     def probabilities(self, blobs: Blobs) -> np.ndarray:
         """Out of fold, as (training cases, classes)."""

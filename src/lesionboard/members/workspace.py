@@ -22,7 +22,7 @@ class Workspace(TaskStore):
 
     def load(self, case: Case) -> Scan:
         """The case's scan, on whichever machine the task runs."""
-        return self.at_home(_load, case)
+        return self.on_driver(_load, case)
 
 
 def _load(work: Workspace, case: Case) -> Scan:

@@ -16,7 +16,7 @@ from lesionboard.members.job import Fold, Job
 from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.workspace import Workspace
 
-MOST_CONVOLUTIONAL_STAGES = 6  # more than these are a transformer's blocks
+MOST_CONVOLUTIONAL_STAGES = 6  # a network with more stages than this is a transformer
 TRANSFORMER_DEPTHS = (5 / 12, 7 / 12)
 POOLING_MS = 1.5
 TYPICAL_WIDTH = 1500

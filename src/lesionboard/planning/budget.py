@@ -12,7 +12,7 @@ from lesionboard.runtime import cores
 from lesionboard.tasks.hardware import has_gpu
 from lesionboard.tasks.task import with_needs
 
-# In AVX2 cores, which the costs were fitted on. The GPU's is a guess.
+# Speed in units of one AVX2 core, on which the costs were fitted. The GPU's is a guess.
 GPU_SPEED = 20
 BFLOAT16_SPEED = 1.5
 OTHER_STAGES_SECONDS = 35
@@ -54,7 +54,7 @@ class TimeEstimate:
         return (sum(shared.values()) / self.machine.speed + rest) / 60
 
     def _tasks(self, members: Members, name: str) -> dict[str, float]:
-        """Seconds by task. A search asks for the same member hundreds of times."""
+        """Each task's estimated seconds. Cached, since the search asks for a member hundreds of times."""
         if (key := _with_parts(members, name)) not in self._seconds:
             goals = Schedule.of(members[name].linked(members), self.job, self.refit).tasks
             again = self.scored / len(self.job.cases)
@@ -75,7 +75,7 @@ def _with_parts(members: Members, name: str) -> str:
 def fit_budget(
     wanted: Members, estimate: Callable[[Members], float], minutes: float | None, notes: list[str]
 ) -> Members:
-    """The members that must stay, cut down if need be, and then each optional one that still fits."""
+    """Keep the required members, shrunk if need be, then add each optional one that still fits."""
     if minutes is None or estimate(wanted) <= minutes:
         return wanted
     used = {name for member in wanted.values() for name in member.uses}

@@ -11,7 +11,8 @@ from lesionboard.members.base import Member
 from lesionboard.members.kinds import Members
 from lesionboard.spec import Spec, fingerprint
 
-STRAY_SHARE = 0.02  # of a class may lack a region, and be left out, before regions are given up
+# The share of a class that may lack a region and be left out, before regions go unused.
+STRAY_SHARE = 0.02
 FEWEST_PATIENTS = 3
 
 
@@ -27,7 +28,10 @@ class Plan(Spec):
 
 
 def usable_region(cases: Sequence[Case], allowed: str) -> Region:
-    """The most that nearly every case of every class has. Else its absence would hint at the label."""
+    """The most detailed kind of region (mask, box or none) that nearly all cases of each class have.
+
+    If one class often lacked the region, its absence would leak the label.
+    """
     totals = Counter(case.label for case in cases)
     for region in reversed(REGIONS[1:]):
         lacking = Counter(case.label for case in cases if not covers(case.region, region))
@@ -66,7 +70,7 @@ def check_enough(
 
 
 def adapt(members: dict[str, Member], profile: Profile, notes: list[str]) -> dict[str, Member]:
-    """Each member as it can work with the data."""
+    """Adapt each member to the data's regions and sizes."""
     adapted: dict[str, Member] = {}
     used = {name for member in members.values() for name in member.uses}
     for name in TopologicalSorter({name: m.uses for name, m in members.items()}).static_order():
@@ -90,7 +94,7 @@ def replace_member(
     same = (
         other
         for other in members
-        if other != name and _essence(members[other]) == _essence(changed)
+        if other != name and _comparison_key(members[other]) == _comparison_key(changed)
     )
     if changed != members[name] and name not in used and (twin := next(same, None)):
         del members[name]
@@ -99,5 +103,5 @@ def replace_member(
         members[name] = changed
 
 
-def _essence(member: Member) -> str:
+def _comparison_key(member: Member) -> str:
     return fingerprint(member.model_dump(exclude={"optional"}))

@@ -26,19 +26,23 @@ CAPS = {
 
 def scaled_members(members: Mapping[str, Member]) -> tuple[dict[str, Any], dict[str, str]]:
     """Each member's settings under its new name, and the new name for each old one."""
-    rota, stand_ins = cycle(LIGHT_NETWORKS), dict[str, str]()
+    substitutes, stand_ins = cycle(LIGHT_NETWORKS), dict[str, str]()
     scaled, names = {}, {}
     for position, (name, member) in enumerate(members.items()):
         changes: dict[str, Any] = {}
         names[name] = name
         if isinstance(member, NetworkMember) and member.backbone not in LIGHT_NETWORKS:
             if member.backbone not in stand_ins:
-                stand_ins[member.backbone] = next(rota) if member.pretrained else LIGHT_NETWORKS[1]
+                stand_ins[member.backbone] = (
+                    next(substitutes) if member.pretrained else LIGHT_NETWORKS[1]
+                )
             member = member.on_backbone(stand_ins[member.backbone])
-            # Its own seed keeps it apart from others with the same stand-in.
+            # A different seed keeps it distinct from other members with the same substitute
+            # network.
             changes = {"seed": member.seed + position}
             names[name] = f"{name}-as-{member.backbone.partition('.')[0]}"
-        if getattr(member, "optimizer", None) == "sgd":  # the papers' rates need their many epochs
+        # The papers' learning rates suit only their long schedules.
+        if getattr(member, "optimizer", None) == "sgd":
             changes |= {"optimizer": "adamw", "learning_rate": 1e-3, "schedule": "one_cycle"}
         scaled[names[name]] = capped(member.model_dump() | changes)
     for settings in scaled.values():

@@ -10,7 +10,7 @@ SIGNIFICANT = 0.05
 
 
 def verdict(findings: Findings) -> str | None:
-    """The ensemble against its best member, judged on every set of cases and not on the best."""
+    """Whether the ensemble beats its best member, judged on all evaluation sets, not the kindest."""
     if findings.winner.members == [findings.members[0].name]:
         return None
     gains = {
@@ -46,7 +46,7 @@ def _p_value(p: float) -> str:
 
 
 def unit(scores: Scores) -> str:
-    """What is taken to be independent."""
+    """The unit of analysis that the statistics treat as independent."""
     if not scores.patients:
         return "cases"
     return "patients, or cases where there is no id" if scores.unidentified else "patients"

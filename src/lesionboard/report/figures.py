@@ -78,7 +78,7 @@ def _roc(findings: Findings) -> Figure:
 
 
 def _reliability(findings: Findings) -> Figure:
-    """A curve for each class: pooled, a bias against one class cancels that for another."""
+    """A reliability curve per class. In a pooled curve, opposite biases would cancel."""
     figure, panels = _panels(len(findings.assessments))
     for axes, (name, labels, probabilities) in zip(panels, _parts(findings), strict=True):
         for label in calibrated_classes(findings):

@@ -32,7 +32,7 @@ class Picture:
 
 @dataclass
 class Context:
-    """What the findings do not say. `lesionboard ensemble` has little of it."""
+    """What the report needs besides the findings. `lesionboard ensemble` supplies little of it."""
 
     title: str
     notes: list[str]

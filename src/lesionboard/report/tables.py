@@ -153,7 +153,7 @@ def calibration(findings: Findings) -> ReportTable:
 
 
 def calibrated_classes(findings: Findings) -> list[str]:
-    """Of two classes, one's calibration mirrors the other's."""
+    """The classes whose calibration is shown. With two, one mirrors the other."""
     positive = findings.assessments["oof"].summary.positive_class
     return [positive] if positive and len(findings.classes) == 2 else findings.classes
 

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY = 128 * 2**20
 MAX_IN_FLIGHT = 32
-# An upload's deadline is this grace, and a second more for each so many bytes that have come.
+# An upload's deadline is this grace period, plus a second for each so many bytes received.
 GRACE_SECONDS, SLOWEST_BYTES_A_SECOND = 10, 2**17
 SILENT_SECONDS = 30
 OPEN_PATHS = ("/", "/page.js", "/health", "/openapi.json")
@@ -46,7 +46,7 @@ class Gate:
                     "Send the API key as X-API-Key or as a bearer token",
                     {"WWW-Authenticate": "Bearer"},
                 )
-        # With no key, this keeps out a web page whose own name was made to point here.
+        # With no API key, checking the host prevents DNS rebinding.
         if self.hosts and _host_name(headers.get("host", "")) not in self.hosts:
             return _error(400, "Unknown Host header: use localhost, or set LESIONBOARD_API_KEY")
         if not self.api_key and scope["method"] == "POST" and _is_cross_origin(headers):
@@ -96,7 +96,7 @@ class Gate:
 
 
 def _is_cross_origin(headers: Headers) -> bool:
-    """Browsers say where a post comes from. Other clients say nothing."""
+    """Whether a browser sent the request from another origin. Other clients send no origin."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = headers.get("origin")

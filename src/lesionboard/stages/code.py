@@ -10,7 +10,7 @@ from lesionboard.learners.networks.provenance import training_precision, weights
 from lesionboard.tracking.location import study_home
 from lesionboard.versioning import study_code
 
-# DVC compares mappings without their order, which in these decides the result.
+# DVC ignores the order of a mapping's keys, but in these the order affects the result.
 ORDERED = ("members", "data.train", "data.external", "ensemble.fixed")
 
 

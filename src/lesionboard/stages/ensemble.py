@@ -23,7 +23,7 @@ from lesionboard.inference.steps.step import Step
 from lesionboard.learners.novelty import fit_novelty
 from lesionboard.lifecycle.building import decision_for, safe_precision
 from lesionboard.members.trained import Trained
-from lesionboard.runtime import in_threads, thinned
+from lesionboard.runtime import evenly_spaced, in_threads
 from lesionboard.study.outputs import Chosen, Study
 
 NOVELTY_CASES = 3000
@@ -66,7 +66,7 @@ def run(root: Path) -> None:
     )
     write_bundle(study.bundle, manifest, [study.work.blobs])
     if native_precision() == "bfloat16":
-        scans = [study.work.load(case) for case in thinned(cases, PRECISION_CASES)]
+        scans = [study.work.load(case) for case in evenly_spaced(cases, PRECISION_CASES)]
         precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
         write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
 
@@ -80,7 +80,7 @@ def run(root: Path) -> None:
 
 
 def _answer_for_most_suspicious(pool: Pool, members: list[Trained], positive: int | None) -> None:
-    """As the served model does. No ensemble is chosen yet, so the members' mean ranks the findings."""
+    """Use each case's most suspicious lesion, as serving does, ranked by the members' mean."""
     for case in members[0].other_findings:
         others = np.stack([member.other_findings[case] for member in members], axis=1)
         findings = np.concatenate([pool.probabilities[case][None], others])

@@ -36,7 +36,8 @@ def run(root: Path) -> None:
     problems += found.problems
     left_out += leave_out_unusable(problems, data)
     cases = found.cases
-    if names.keys() - {case.dataset for case in cases}:  # a whole set is no stray fault
+    # A wholly unreadable set is an error, not a few bad files.
+    if names.keys() - {case.dataset for case in cases}:
         raise_fatal(problems)
     for cause, count in left_out.items():
         say(f"Left out {count} case(s): {cause}.")

@@ -18,7 +18,7 @@ from lesionboard.inference.manifest import read_manifest
 from lesionboard.lifecycle.model_card import INPUTS
 from lesionboard.report.page import Context, Picture, write_report
 from lesionboard.report.tables import ReportTable
-from lesionboard.runtime import thinned
+from lesionboard.runtime import evenly_spaced
 from lesionboard.study.outputs import Audited, Study
 
 PICTURES = 8
@@ -122,12 +122,12 @@ def _regions(study: Study) -> list[Picture]:
         if case.region != "none":
             groups[case.dataset, case.label].append(case)
     each = max(1, PICTURES // len(groups))
-    sample = [case for cases in groups.values() for case in thinned(cases, each)]
+    sample = [case for cases in groups.values() for case in evenly_spaced(cases, each)]
     return [_picture(study, case, case.label or "") for case in sample[: 3 * PICTURES]]
 
 
 def _mistakes(study: Study, findings: Findings) -> list[Picture]:
-    """The surest wrong answers out of fold, one to a patient."""
+    """The most confident out-of-fold errors, one per patient."""
     assessment, cases = findings.assessments["oof"], study.training_cases
     probabilities, labels = np.array(assessment.probabilities), np.array(assessment.labels)
     worst: dict[str, int] = {}

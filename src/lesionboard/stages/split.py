@@ -22,7 +22,7 @@ def run(root: Path) -> None:
     ledger = Ledger.read(study.outputs / "ledger.csv", options.folds)
     places, groups = split_cases(cases, pictures[: len(cases)], ledger, options, study.params.seed)
     training = np.flatnonzero(places >= 0)
-    # Before the ledger is written, so that a split that cannot work binds nobody.
+    # Check before writing the ledger, so that an unusable split is never recorded.
     try:
         check_enough(
             [cases[i] for i in training],

@@ -1,4 +1,4 @@
-"""Trains whatever the plan needs and earlier runs have not left behind."""
+"""Trains whatever the plan needs that is not cached from earlier runs."""
 
 import json
 import shutil
@@ -70,12 +70,12 @@ def run(root: Path) -> None:
 
 def _execute(study: Study, goals: list[Task]) -> None:
     work, params = study.work, study.params
-    # Weights are fetched first, so that a missing one is named early, and here, so that no other
-    # machine needs them.
+    # Fetch weights first, so that missing ones are reported early, and on this machine, so that no
+    # other needs them.
     exports = [t for t in with_needs(goals, skip_done=True) if t.function is prepare_network]
     with processes(work, params.workers) as local, progress("Training") as update:
         run_tasks(goals if params.executor == "local" else exports, local, update, exports)
     if with_needs(goals, skip_done=True):
         with cluster(work, params.workers) as ray, progress("Training on Ray") as update:
             run_tasks(goals, ray, update)
-    shutil.rmtree(work.cache / "unfinished", ignore_errors=True)  # of plans since given up
+    shutil.rmtree(work.cache / "unfinished", ignore_errors=True)  # left by abandoned plans

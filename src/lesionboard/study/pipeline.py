@@ -45,7 +45,7 @@ def _reproduce(study: Path, say: Callable[[str], None]) -> None:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     # Stages must find this installation's command, even if its environment is not activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    # The error is passed outside the study, whose disk may be the trouble.
+    # The error file lies outside the study, since the study's disk may be full.
     with tempfile.TemporaryDirectory() as scratch, chdir(study):
         error_file = Path(scratch, "error.txt")
         try:

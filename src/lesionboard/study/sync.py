@@ -46,7 +46,7 @@ def sync(study: Path, data: Data, accept_removals: bool = False) -> list[str]:
 
 
 def _is_reachable(source: Path) -> bool:
-    """An empty folder is a mount point without its disk."""
+    """Whether the source is available. An empty folder is taken for an unmounted disk."""
     return any(visible_files(source)) if source.is_dir() else source.exists()
 
 
@@ -56,10 +56,10 @@ def _stamp(path: Path) -> list[int]:
 
 
 class _Update:
-    """What one copy needs. Files go by their place in the copy.
+    """The changes that one copy needs. Files are keyed by their path within the copy.
 
-    Only what changed at the source is taken, so an edit or an older checkout stands until then.
-    With no record of an earlier sync, as in a clone, the source decides.
+    Only files that changed at the source are copied, so a local edit or an older checkout is kept
+    until then. With no record of an earlier sync, as in a clone, the source wins.
     """
 
     def __init__(self, study: Path, name: str, source: Path, data: Data) -> None:

@@ -10,7 +10,8 @@ from lesionboard.data.listing import Listing
 from lesionboard.data.table import SUFFIXES
 from lesionboard.errors import DataError
 
-# More cases than this share vanish only on confirmation. The count is kept within the two bounds.
+# Removing more than this share of the cases needs confirmation. The count is clamped to the two
+# bounds.
 REMOVABLE_SHARE = 0.1
 ALWAYS_REMOVABLE, MOST_REMOVABLE = 3, 100
 BLOCK = 2**20
@@ -39,7 +40,7 @@ def check_replacements(
             )
     if not (problems := ingest(_using(offered, copies.keys())).problems):
         return
-    # A copy that is no better need not be protected.
+    # If the copy is unreadable too, replacing it loses nothing.
     good = {case.image for case in ingest(_using(held, set(copies.values()))).cases}
     if harmed := [problem for problem in problems if good.intersection(problem.images)]:
         raise DataError(
@@ -76,8 +77,8 @@ def check_removals(name: str, removed: Collection[Path], offered: Listing, held:
     cases = _names([entry.image for entry in held.entries] + unread(held))
     lost = cases - _names([entry.image for entry in offered.entries]) - listed
     lost |= _with_regions(held) - _with_regions(offered) - listed
-    thinned = {path.parent for path in removed}
-    lost |= _names([entry.image for entry in held.entries if Path(entry.path) in thinned])
+    reduced_folders = {path.parent for path in removed}
+    lost |= _names([entry.image for entry in held.entries if Path(entry.path) in reduced_folders])
     count, total = (lost.total(), cases.total()) if cases else (len(removed), len(removed))
     if count > min(max(ALWAYS_REMOVABLE, REMOVABLE_SHARE * total), MOST_REMOVABLE):
         raise DataError(

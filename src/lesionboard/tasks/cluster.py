@@ -50,7 +50,7 @@ class Cluster:
         self.remote: Any = ray.remote(max_retries=RETRIES, max_calls=0)(run_remotely)
         resources = ray.cluster_resources()
         self.has_gpus = resources.get("GPU", 0) > 0
-        # Twice the cores keeps every node supplied, and shows an autoscaler that there is more.
+        # Twice as many tasks as cores keeps every node busy, and signals demand to an autoscaler.
         self.slots = min(MAX_SLOTS, 2 * max(1, int(resources.get("CPU", 0))))
 
     def submit(self, task: Task) -> Future[None]:
@@ -87,7 +87,7 @@ class Cluster:
 
 
 def private_ray(home: Path) -> dict[str, str]:
-    """The environment for a Ray that listens on loopback only, wants a token, and calls nobody."""
+    """The environment for a Ray that listens on loopback only, needs a token, and sends no telemetry."""
     # Lacking this file, a head node asks the clouds' metadata addresses where it is running.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {

@@ -21,7 +21,7 @@ class Executor(Protocol):
 def run_tasks(
     goals: Sequence[Task], executor: Executor, progress: Progress, first: Sequence[Task] = ()
 ) -> None:
-    """Run what the goals still lack. Nothing else starts while a `first` task has yet to."""
+    """Run the unfinished tasks that the goals need. `first` tasks start before any other."""
     urgent = {task.key for task in first}
     waiting = _longest_first(with_needs(goals, skip_done=True))
     waiting.sort(key=lambda task: task.key not in urgent)
@@ -46,7 +46,7 @@ def run_tasks(
 
 
 def _longest_first(tasks: list[Task]) -> list[Task]:
-    """By the longest chain of work that waits on each, so that cores finish together."""
+    """Order tasks by critical path, longest first, so that cores finish together."""
     after = dict.fromkeys((task.key for task in tasks), 0.0)
     for task in reversed(tasks):
         after[task.key] += task.seconds

@@ -22,7 +22,7 @@ Files = dict[str, bytes]
 
 
 class Supplier:
-    """An actor on the study's machine."""
+    """A Ray actor on the study's machine, which serves remote tasks their inputs."""
 
     def __init__(self, work: TaskStore, study: Path) -> None:
         os.chdir(study)  # the paths of cases and results start there

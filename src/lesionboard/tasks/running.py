@@ -17,7 +17,7 @@ _listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", d
 
 
 def worker_environment(threads: int) -> dict[str, str]:
-    """Read as a worker starts. glibc would hand every large tensor back to the kernel."""
+    """A worker's environment variables. They stop glibc returning each large tensor to the kernel."""
     names = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
     allocator = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
     return dict.fromkeys(names, str(threads)) | allocator
@@ -28,7 +28,7 @@ def worker_threads() -> int:
 
 
 def report_progress(fraction: float) -> None:
-    """This much more of the task is done."""
+    """Report that this much more of the task is done."""
     if listener := _listener.get():
         listener(fraction)
 

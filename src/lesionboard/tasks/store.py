@@ -17,7 +17,7 @@ class TaskStore:
     # On another machine: calls a function with the store of the study's own machine.
     call_home: Callable[..., Any] | None = field(default=None, kw_only=True)
 
-    def at_home(self, function: Callable[..., T], *arguments: Any) -> T:
+    def on_driver(self, function: Callable[..., T], *arguments: Any) -> T:
         """`function(store, *arguments)`, on the machine that holds the study."""
         if self.call_home:
             return self.call_home(function, *arguments)
@@ -29,7 +29,7 @@ class TaskStore:
         return _FetchingBlobs(folder, self) if self.call_home else Blobs(folder)
 
     def unfinished(self, out: Path) -> Path:
-        """Where the task that writes `out` keeps what lets it resume."""
+        """The folder for the checkpoints of the task that writes `out`."""
         return self.cache / "unfinished" / out.name
 
 
@@ -39,7 +39,7 @@ class _FetchingBlobs(Blobs):
 
     def get(self, name: str) -> bytes:
         own = (self.folder / name).exists()
-        return super().get(name) if own else self.store.at_home(_blob, name)
+        return super().get(name) if own else self.store.on_driver(_blob, name)
 
 
 def _blob(store: TaskStore, name: str) -> bytes:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Keyed:
-    """An argument too large to fingerprint again for every task that takes it."""
+    """A large argument with a precomputed fingerprint, so that each task need not hash it again."""
 
     key: str
 
@@ -61,7 +61,7 @@ def replaced(value: Any, kind: type[T], by: Callable[[T], Any]) -> Any:
 
 
 def with_needs(goals: Sequence[Task], *, skip_done: bool) -> list[Task]:
-    """The goals and all that they need, each after its needs."""
+    """The goals and all their dependencies, in topological order."""
     ordered: dict[str, Task] = {}
 
     def visit(task: Task) -> None:

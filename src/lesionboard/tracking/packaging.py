@@ -29,7 +29,9 @@ INPUTS = Schema(
 
 
 def _requirements() -> list[str]:
-    """The base install's. Lesionboard itself travels as code: its name on an index may be another's."""
+    """The base install's requirements. Lesionboard is copied as code, as its name on an index may be
+    taken.
+    """
     base = [line for line in metadata.requires("lesionboard") or [] if "extra ==" not in line]
     names = ["mlflow", *(re.split(r"[^\w.-]", line)[0] for line in base)]
     return [f"{name}=={metadata.version(name)}" for name in names]

@@ -20,11 +20,12 @@ from lesionboard.tracking.sketch import share_test_cases
 from lesionboard.tracking.store import Store, every_page
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-REIGNS_TAG = "lesionboard.champions"
-UNOFFERED_TAG = "lesionboard.unoffered"  # until it has had its alias, in case that is cut short
+HISTORY_TAG = "lesionboard.champions"
+# Set until the version has an alias, so that an interrupted registration can finish.
+ALIAS_PENDING_TAG = "lesionboard.unoffered"
 # PostgreSQL holds 5,000 characters of a description, and of a registered model's tag.
 MAX_DESCRIPTION = 5000
-REIGNS_KEPT = 500
+HISTORY_KEPT = 500
 HOW_TO_CHOOSE = (
     "choose one with `lesionboard promote --version N`; `lesionboard models` lists the versions"
 )
@@ -113,32 +114,34 @@ class Registry:
                 self.name,
                 source,
                 run,
-                {**tags, UNOFFERED_TAG: "true"},
+                {**tags, ALIAS_PENDING_TAG: "true"},
                 description=card[:MAX_DESCRIPTION],
             ).version
         )
 
     def is_untouched(self) -> bool:
-        """Whether no version has an alias, and none was ever the champion."""
-        return not (self.aliases() or self._reigns())
+        """Whether no version has an alias, and there has never been a champion."""
+        return not (self.aliases() or self._champion_history())
 
-    def offer(self, version: str, *, may_crown: bool = False) -> None:
-        """It becomes the challenger or, if it may and there never was one, the champion."""
-        if may_crown and not self._reigns():
-            self.crown(version)
+    def assign_alias(self, version: str, *, may_promote: bool = False) -> None:
+        """Give a new version the challenger alias, or champion if `may_promote` and there never was
+        one.
+        """
+        if may_promote and not self._champion_history():
+            self.set_champion(version)
         elif self.aliases().get(CHAMPION) != version:
-            self._write_reigns(self._reigns())
+            self._write_history(self._champion_history())
             self.client.set_registered_model_alias(self.name, CHALLENGER, version)
-        self.client.delete_model_version_tag(self.name, version, UNOFFERED_TAG)
+        self.client.delete_model_version_tag(self.name, version, ALIAS_PENDING_TAG)
 
-    def crown(self, version: str, reason: str | None = None) -> None:
-        reigns = self._reigns()
+    def set_champion(self, version: str, reason: str | None = None) -> None:
+        history = self._champion_history()
         if reason:
             self.client.set_model_version_tag(self.name, version, "promotion", reason)
-        self._move_champion(version, reigns)
+        self._move_champion(version, history)
 
     def roll_back(self) -> str:
-        *earlier, current = self._reigns() or [""]
+        *earlier, current = self._champion_history() or [""]
         alive = {version.version for version in self.versions()} - {current}
         while earlier and earlier[-1] not in alive:
             earlier.pop()
@@ -151,7 +154,7 @@ class Registry:
 
     def _move_champion(self, version: str, before: list[str]) -> None:
         self.client.set_registered_model_alias(self.name, CHAMPION, version)
-        self._write_reigns([*before, version])
+        self._write_history([*before, version])
         if self.aliases().get(CHALLENGER) == version:
             self.client.delete_registered_model_alias(self.name, CHALLENGER)
         if self.name in (read_champions(self.store.folder) or {}):
@@ -161,19 +164,19 @@ class Registry:
         """Bring the study's record up to date, unless this registry never had a champion."""
         if champion := self.aliases().get(CHAMPION):
             write_champion(self.store.folder, self.name, self.get(champion).tags.get("bundle"))
-        elif self._reigns():
+        elif self._champion_history():
             write_champion(self.store.folder, self.name, None)
 
-    def _reigns(self) -> list[str]:
-        """The champions so far, ending with today's, however it got the alias."""
+    def _champion_history(self) -> list[str]:
+        """The past champions in order, ending with the current one, even if it was set in MLflow's UI."""
         registered = self._registered()
-        reigns = json.loads(registered.tags.get(REIGNS_TAG, "[]")) if registered else []
+        history = json.loads(registered.tags.get(HISTORY_TAG, "[]")) if registered else []
         champion = self.aliases().get(CHAMPION)
-        return [*reigns, champion] if champion and reigns[-1:] != [champion] else reigns
+        return [*history, champion] if champion and history[-1:] != [champion] else history
 
-    def _write_reigns(self, reigns: list[str]) -> None:
+    def _write_history(self, history: list[str]) -> None:
         self.client.set_registered_model_tag(
-            self.name, REIGNS_TAG, json.dumps(reigns[-REIGNS_KEPT:])
+            self.name, HISTORY_TAG, json.dumps(history[-HISTORY_KEPT:])
         )
 
 

@@ -39,7 +39,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _key(name: str) -> str:
-    """As MLflow takes it for a parameter or metric. A hash keeps altered names apart."""
+    """A name that MLflow accepts for a parameter or metric. A hash keeps altered names distinct."""
     plain = re.sub(r"^\.|[^\w. -]", "_", name)[:MAX_NAME_LENGTH]
     return name if plain == name else f"{plain[: MAX_NAME_LENGTH - 7]}-{fingerprint(name)[:6]}"
 
@@ -79,12 +79,12 @@ class RunLog:
         return every_page(partial(self.client.search_runs, [self.experiment], condition))
 
     def clear_cut_short(self) -> None:
-        """Remove what a killed attempt from this folder left. Call it under the folder's lock."""
+        """Delete the runs left by an interrupted attempt from this folder. Hold the folder's lock."""
         own = f"tags.`{WRITER_TAG}` = '{self.tags[WRITER_TAG]}' and tags.kind = 'pipeline'"
         for status in ("RUNNING", "FAILED"):
             for parent in self._search(f"{own} and status = '{status}'"):
                 children = self._search(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
-                # The parent goes last, so that this too can be cut short.
+                # Delete the parent last, so that an interrupted clean-up can be repeated.
                 for run in [*children, parent]:
                     self.client.set_terminated(run.info.run_id, "FAILED")
                     self.client.delete_run(run.info.run_id)

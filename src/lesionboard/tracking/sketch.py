@@ -1,4 +1,4 @@
-"""Whether two versions were scored on some of the same test cases, known without naming any."""
+"""A MinHash sketch, to tell whether two versions share test cases without identifying any."""
 
 from collections.abc import Iterable, Mapping
 

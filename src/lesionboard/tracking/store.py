@@ -90,7 +90,7 @@ class Store:
 
     @property
     def writer(self) -> str:
-        """Tells this folder's runs from those of others who share the store."""
+        """An id that tells this folder's runs from others in a shared store."""
         return "local" if self.is_local else fingerprint(socket.gethostname(), str(self.folder))
 
     def experiment(self, name: str) -> str:

@@ -1,15 +1,15 @@
-"""Lays a thumbnail over the hashed detail of other pictures, and says how well it fits."""
+"""Aligns a thumbnail with other pictures' detail hashes, and scores the match."""
 
 import numpy as np
 
 from lesionboard.data.copies.hashes import DETAIL, likeness
 from lesionboard.data.copies.signatures import THUMBNAIL
 
-# A pose is given up unless its likeness has reached this before each step.
+# A pose is abandoned if its similarity is below this before each refinement step.
 WORTH_A_STEP = (0.05, 0.25, 0.45, 0.6, 0.7)
-# Keeps a pose still in the directions that the picture says nothing about.
+# Damping, so that a pose does not drift in directions that the picture leaves unconstrained.
 DAMPING = 100 * np.eye(6, dtype=np.float32)
-# Signs show only part of a misfit, so a plain step falls short.
+# The hash holds only signs, which understate the error, so each step is scaled up.
 OVERSHOOT = 2
 
 
@@ -41,7 +41,7 @@ class Detail:
         return best, texture
 
     def _step(self, coefficients: np.ndarray, signs: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """Gauss-Newton, towards the same coefficients with the signs that are asked for."""
+        """One Gauss-Newton step, towards coefficients of the same size with the target signs."""
         misfit = (signs * np.abs(coefficients) - coefficients) @ DETAIL.cosines.T
         misfit /= (DETAIL.samples / 2) ** 2  # a cosine's squared length
         jacobian = np.concatenate(

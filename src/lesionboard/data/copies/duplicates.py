@@ -11,11 +11,11 @@ from lesionboard.data.copies.matching import MOST_ALIGNED, Matcher
 from lesionboard.data.copies.signatures import sketch_of
 from lesionboard.data.groups import components, sharing
 
-# A long chain of look-alikes is no set of copies. So a larger group than this needs an original:
-# one picture that matches nearly all the others.
+# Look-alikes can chain together without being copies. So a group larger than this must have an
+# original: one picture that matches nearly all the others.
 LARGEST_CHAIN = 10
 NEARLY_ALL = 0.85
-# Only so many matches are sought for one picture, so in a crowd of copies none matches nearly all.
+# The matches for one picture are capped, so among very many copies none matches nearly all.
 CROWD = MOST_ALIGNED // 2
 
 

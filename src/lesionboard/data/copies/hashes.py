@@ -14,7 +14,7 @@ import numpy as np
 from lesionboard.data.copies.poses import UNMOVED
 from lesionboard.data.copies.signatures import THUMBNAIL, Sketch
 
-# Of the disc in the middle of a picture, which tilts and crops leave whole.
+# The radius of the central disc, which tilts and crops leave intact.
 RADIUS = 0.4
 TAPER = 0.25  # the share of the radius over which the disc fades out
 
@@ -31,7 +31,7 @@ class Band:
     frequencies: tuple[tuple[int, int], ...]  # (row, column) of each coefficient
 
     def filtered(self, thumbnail: np.ndarray) -> np.ndarray:
-        """At even contrast, so that a skull or a scanner's frame counts no more than tissue."""
+        """Filter and equalise contrast, so that a skull or a scanner's frame does not outweigh tissue."""
         band = blurred(thumbnail, self.finest) - blurred(thumbnail, self.coarsest)
         return band / np.sqrt(blurred(band * band, self.neighbourhood) + self.faintest**2)
 
@@ -49,7 +49,7 @@ class Band:
 
     @cached_property
     def cosines(self) -> np.ndarray:
-        """As (points, coefficients)."""
+        """The cosine basis, as (points, coefficients)."""
         x, y = np.pi * (self.points[:2, :, None] / (2 * RADIUS) + 0.5)
         rows, columns = np.array(self.frequencies, np.float32).T
         return np.cos(rows * y) * np.cos(columns * x)
@@ -99,7 +99,7 @@ OUTLINE_BYTES, LAYOUT_BYTES, DETAIL_BYTES = slice(0, 32), slice(32, 40), slice(4
 
 
 def hashes_of(sketches: Iterable[Sketch]) -> np.ndarray:
-    """A row of bytes for each."""
+    """One row of hash bytes for each picture."""
     rows = []
     for sketch in sketches:
         parts = sketch.spectrum > 0, LAYOUT.bits(sketch.thumbnail), DETAIL.bits(sketch.thumbnail)

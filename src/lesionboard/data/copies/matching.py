@@ -62,7 +62,7 @@ class Matcher:
         self.lookup = Lookup(self.layouts > 0)
 
     def matches(self, sketch: Sketch, skip: int = -1) -> Iterator[Match]:
-        """Lazily, and perhaps one row twice. `skip` is the picture's own row, if it has one."""
+        """Yield matches lazily; a row may repeat. `skip` is the picture's own row, if it has one."""
         detail = Detail(sketch.thumbnail)
         return chain(self._near_copies(sketch, detail, skip), self._copies(sketch, detail, skip))
 

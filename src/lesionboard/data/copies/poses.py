@@ -37,7 +37,7 @@ def symmetric_spectra(spectra: np.ndarray) -> np.ndarray:
 
 
 def starting_poses(aspect: float) -> np.ndarray:
-    """Tilts and crops, so close together that refinement reaches any that lies between."""
+    """A grid of tilts and crops, dense enough for refinement to reach any pose in between."""
     return _starting_poses(float(np.exp(np.round(np.log(aspect), 1))))  # rounded, for the cache
 
 

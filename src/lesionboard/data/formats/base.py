@@ -66,7 +66,7 @@ class Stack(ABC):
         """Pixels as a viewer shows them, (height, width) or (height, width, 3)."""
 
     def stored(self, index: int) -> np.ndarray:
-        """Values as a mask means them, with no window or inversion."""
+        """The raw stored values, with no windowing or inversion, as masks need them."""
         return self.frame(index)
 
     @property
@@ -100,7 +100,7 @@ class Stack(ABC):
         return Box(x, y, right - x, bottom - y)
 
     def spacing_at(self, lesion: Box | None) -> tuple[float, float] | None:
-        """That of the lesion's pane. With no lesion, panes that differ give none."""
+        """The pixel spacing of the lesion's pane. With no lesion, None if the panes differ."""
         spacings = [pane.spacing for pane in self.panes if pane.spacing]
         if lesion:
             centre = Box(lesion.x + lesion.width // 2, lesion.y + lesion.height // 2, 1, 1)

@@ -40,7 +40,7 @@ class Dicom(Stack):
         self.spacing = geometry.pixel_spacing(dataset)
         if pair := self.spacing or geometry.positive_pair(dataset.get("PixelAspectRatio")):
             self.aspect = pair[0] / pair[1]
-        # One position for all the frames of a loop places none of them.
+        # A cine loop gives all its frames one position, which cannot locate them.
         if self.count in (1, len(dataset.get("PerFrameFunctionalGroupsSequence") or [])):
             frames = [(dataset, index) for index in range(self.count)]
             self.placements = geometry.placements_of(frames)

@@ -36,7 +36,7 @@ def pixel_spacing(dataset: Dataset, index: int = 0) -> tuple[float, float] | Non
 
 
 def ultrasound_panes(dataset: Dataset) -> list[Pane]:
-    """None if any does not fit: the frame was scaled or cut afterwards, so all of them are wrong."""
+    """The tissue panes, or None if any lies outside the frame, which was then scaled or cropped."""
     panes = []
     for region in dataset.get("SequenceOfUltrasoundRegions") or []:
         if region.get("RegionSpatialFormat") != TWO_DIMENSIONAL:
@@ -75,13 +75,13 @@ def placements_of(frames: Sequence[Frame]) -> np.ndarray | None:
     steps = np.diff(np.sort(placements[:, :3, 3] @ placements[0, :3, 2]))
     steps = steps[steps > SAME_PLACE]
     declared = functional_group(frames[0][0], "PixelMeasuresSequence", 0).get("SliceThickness")
-    # The smallest step, so that the slices on either side of a gap do not claim it.
+    # Use the smallest step, so that slices beside a gap do not seem thicker.
     placements[:, :3, 2] *= steps.min() if len(steps) else abs(float(declared or 0)) or 1
     return LPS_TO_RAS @ placements
 
 
 def phases_of(frames: Sequence[Frame], placements: np.ndarray | None) -> np.ndarray | None:
-    """Each frame's turn among those at its position. One position alone is a loop, not phases."""
+    """Each frame's phase: its order among frames at its position. A single position is a cine loop."""
     if placements is None:
         return None
     places = np.round(placements[:, :3].reshape(len(frames), -1) / SAME_PLACE).astype(int)

@@ -16,7 +16,7 @@ from lesionboard.errors import DataError
 T = TypeVar("T")
 MAX_SECONDS = 120
 
-# By process, since a fork must not share its parent's children.
+# Keyed by process, since a fork must not share its parent's children.
 _idle: dict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
 
 

@@ -18,7 +18,8 @@ Shape = tuple[int, int]
 BOX = ("x", "y", "width", "height")
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 MAX_COORDINATE = 1_000_000
-# The first that a sheet has is its box, so beside corners `width` and `height` are the image's.
+# The first form that a sheet has is used, so next to corner columns, `width` and `height` are the
+# image's.
 LAYOUTS: tuple[tuple[Form, tuple[str, ...]], ...] = (
     ("size", BOX),
     ("corners", CORNERS),
@@ -136,7 +137,7 @@ def _form_of(
             if box := BoxColumns("size", [index]).read(row):
                 boxes.append((box, row))
         except DataError:
-            continue  # named when the row is read
+            continue  # the error is reported when the row is read
     not_corners = sum(box.width <= box.x or box.height <= box.y for box, _ in boxes)
     if 2 * not_corners >= len(boxes):
         return "size"

@@ -113,7 +113,7 @@ def _read(path: Path) -> Document:
 
 
 def _find(name: str, file: Path, root: Path, by_name: Mapping[str, list[Path]]) -> Path:
-    """Parts often number their images alike, so a namesake in another part is not the image."""
+    """Find an image's file. Splits often reuse names, so a match in another split is ignored."""
     written = PureWindowsPath(name.casefold())
     side, part = side_of(file.relative_to(root)), file.stem.casefold().rpartition("_")[2]
 

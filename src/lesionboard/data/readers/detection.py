@@ -21,7 +21,7 @@ def images_among(files: Sequence[Path], root: Path) -> list[Path]:
 
 
 def side_of(relative: Path) -> str | None:
-    """From a name such as `valid`, `train2017` or `instances_test`. The innermost decides."""
+    """The split, from a name such as `valid`, `train2017` or `instances_test`. The innermost wins."""
     words = re.findall("[a-z]+", relative.as_posix().casefold())
     return next((SPLITS[word] for word in reversed(words) if word in SPLITS), None)
 

@@ -27,7 +27,7 @@ def without_suffix(name: str) -> str:
 
 
 def filed_as_mask(relative: Path) -> bool:
-    """The innermost folder that says either decides."""
+    """Whether the file is in a mask folder. The innermost image or mask folder decides."""
     folders = (folder.casefold() for folder in reversed(relative.parts[:-1]))
     telling = next((name for name in folders if name in MASK_FOLDERS | IMAGE_FOLDERS), "")
     return telling in MASK_FOLDERS or relative.name.lower().endswith(SEGMENTATION_SUFFIXES)

@@ -110,6 +110,6 @@ def looks_like_ids(header: str, values: Sequence[str], labels: Sequence[str]) ->
 
 
 def _counts_up(values: Sequence[str]) -> bool:
-    """As 1, 1, 2, 3, 3 does."""
+    """Whether the values count upwards, as 1, 1, 2, 3, 3 does."""
     runs = [value for value, _ in groupby(values)]
     return any(runs == [str(start + step) for step in range(len(runs))] for start in (0, 1))

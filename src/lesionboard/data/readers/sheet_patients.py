@@ -1,4 +1,4 @@
-"""Choosing a sheet's patient column, and speaking up where another column may be the true one."""
+"""Choosing a sheet's patient column, and warning when another column may be the right one."""
 
 import shlex
 from collections.abc import Iterator, Sequence

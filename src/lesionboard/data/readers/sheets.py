@@ -24,7 +24,7 @@ OUTLINE_IN_CELL = re.compile(r"[\[{(].*[\]})]|[\d.,\s]+\s[\d.,\s]+", re.DOTALL)
 
 
 def read_sheet(path: Path, reading: Reading, labelled: bool) -> tuple[Listing, Reading]:
-    """Also returns the reading as it fits this sheet."""
+    """Read a label sheet. Also returns the reading options as they apply to this sheet."""
     wanted = image_keys(reading)
     table = read_table(
         path,

@@ -19,4 +19,4 @@ def needs_masks(entry: Entry, masks: Sequence[str], regions: str) -> bool:
     try:
         return open_stack(Path(entry.path)).count > 1
     except DataError:
-        return True  # decoding names the fault
+        return True  # decoding will report the error

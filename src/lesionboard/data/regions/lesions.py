@@ -13,7 +13,7 @@ DOT = 3  # pixels across, at most
 THIN = 7  # pixels, at most, of a drawn line
 LINE_LENGTH = 10  # times its width, at least
 WHOLE_FRAME = 0.9  # of its area
-# Beside a larger lesion, a piece below both of these is a slip of the brush.
+# Next to a larger lesion, a piece below both limits is a drawing mistake.
 STRAY_SHARE, STRAY_PIXELS = 0.01, 400
 MAX_FINDINGS = 100
 MAX_PIECES = 5000
@@ -96,7 +96,7 @@ def _pieces(planes: dict[int, np.ndarray], order: Sequence[int]) -> list[Lesion]
 
 
 def _width(inside: np.ndarray) -> float:
-    """Of the largest disc that fits."""
+    """The diameter of the largest disc that fits inside."""
     padded = np.pad(inside, 1).view(np.uint8)
     return 2 * float(cv2.distanceTransform(padded, cv2.DIST_L2, 3).max()) - 1
 

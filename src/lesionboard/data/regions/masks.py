@@ -40,7 +40,7 @@ def _labels_in(mask: FileSource, image: Stack, name: str) -> list[Label]:
     if suffix == ".txt":
         return yolo_labels(content_of(mask).decode("utf-8-sig"), image.shape)
     stack = open_file(mask)
-    if stack.placements is not None:  # NiBabel is slow to import, so pictures do without
+    if stack.placements is not None:  # NiBabel is slow to import, so 2D masks avoid it
         from lesionboard.data.formats.volume import Volume
         from lesionboard.data.regions.volume_masks import volume_labels
 

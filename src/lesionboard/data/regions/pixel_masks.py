@@ -57,7 +57,7 @@ def _level(mask: Stack, frames: list[int], levels: Levels, number: int, image: S
 
 
 def place(mask: Stack, planes: dict[int, np.ndarray], image: Stack) -> Planes:
-    """In patient coordinates where both have them, and else frame for frame."""
+    """Align the mask in patient coordinates if both files have them, else frame by frame."""
     if mask.placements is not None and image.placements is not None:
         same_grid = mask.shape == image.shape and mask.count == image.count
         if not (same_grid and np.allclose(mask.placements, image.placements, atol=1e-3)):

@@ -11,11 +11,27 @@ from lesionboard.inference.steps.step import Step
 
 
 class Combiner(ClassifierMixin, BaseEstimator, ABC):
-    """Members' probabilities in, one probability out.
+    """The base class of a combiner: a classifier on the members' probabilities.
 
-    `x` is (cases, members, classes), or the same flattened to (cases, members * classes).
-    Classes are in sorted order. After `fit`, `weights_` holds any member weights, and
-    `trials_` the objective at each step of any search.
+    Implement `_fit`. `fit` takes `x` as (cases, members, classes), or flattened to (cases,
+    members * classes). Classes are in sorted order.
+
+    Attributes
+    ----------
+    weights_ : ndarray or None
+        After `fit`, the members' weights, if it has any.
+    trials_ : list of float
+        After `fit`, the objective at each step of any search.
+
+    Examples
+    --------
+    >>> class FirstMember(Combiner):
+    ...     def _fit(self, probabilities, labels, groups):
+    ...         _, members, classes = probabilities.shape
+    ...         return step("linear", weight=np.eye(members * classes, classes), bias=0.0)
+    >>> x = np.array([[0.75, 0.25, 0.5, 0.5], [0.25, 0.75, 0.5, 0.5]])
+    >>> FirstMember().fit(x, [0, 1]).to_step()(x).tolist()
+    [[0.75, 0.25], [0.25, 0.75]]
     """
 
     def fit(self, x: Any, y: Any, groups: Any = None) -> Self:
@@ -38,7 +54,7 @@ class Combiner(ClassifierMixin, BaseEstimator, ABC):
         """A step from (cases, members * classes) to (cases, classes)."""
 
     def tuned(self, probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
-        """A combiner with its slow choices made once, for reuse at every ensemble size."""
+        """A combiner with its hyperparameters tuned once, for reuse at every ensemble size."""
         return self
 
     def diagnostics(self, x: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from lesionboard.ensemble.combiners.base import Combiner
 from lesionboard.ensemble.weights import run_optuna
 from lesionboard.inference.steps.step import Step
 from lesionboard.learners.convert import booster_to_step
-from lesionboard.learners.folds import deal_folds
+from lesionboard.learners.folds import assign_folds
 
 MAX_ROUNDS = 1000
 PATIENCE = 50
@@ -75,7 +75,7 @@ class LightGBMStacking(Combiner):
         }
         x, stops = (
             probabilities.reshape(len(labels), -1),
-            deal_folds(labels, groups, INNER_FOLDS) == 1,
+            assign_folds(labels, groups, INNER_FOLDS) == 1,
         )
         return lightgbm.train(
             parameters | task | fixed,

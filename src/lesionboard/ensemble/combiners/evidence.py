@@ -10,7 +10,7 @@ QUANTILES = (0.99, 0.95, 0.9, 0.8, 0.6)
 
 
 class DempsterShafer(Combiner):
-    """Above `conflict_threshold`, the most credible member decides. None chooses it on the cases."""
+    """Above `conflict_threshold`, the most credible member decides. If None, it is fitted."""
 
     def __init__(self, conflict_threshold: float | None = None) -> None:
         self.conflict_threshold = conflict_threshold

@@ -34,7 +34,7 @@ class Inputs:
 
 
 class Source(Spec, ABC):
-    """A kind's fields are what a bundle stores for it."""
+    """A feature extractor. A subclass's fields are what a bundle stores for it."""
 
     kind: str
 
@@ -60,5 +60,5 @@ class Source(Spec, ABC):
         return ()
 
     def names(self) -> list[str]:
-        """Of its features, if they mean something to a reader."""
+        """The features' names, if they are interpretable."""
         return []

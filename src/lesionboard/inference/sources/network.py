@@ -20,8 +20,9 @@ class NetworkSource(Source):
     view: View
     architecture: Architecture
     parts: tuple[Part, ...]
-    orientations: Orientations = 1  # mirrored and turned inputs, whose features are averaged
-    # Of every part's output. Without it, the last part's output is the features.
+    # Test-time augmentation: flips and rotations, whose features are averaged.
+    orientations: Orientations = 1
+    # Zone pooling of every part's output. Without it, the features are the last part's output.
     pooling: ZonePooling | None = None
 
     runs_network: ClassVar[bool] = True

@@ -18,7 +18,21 @@ def side_by_side(blocks: Sequence[np.ndarray]) -> np.ndarray:
 
 
 class Replica(Spec):
-    """One fitted model: a fold's, a bag's, or the refit on all training cases."""
+    """One fitted copy of a member: for a fold, a bag, or the refit on all training cases.
+
+    Parameters
+    ----------
+    sources : tuple of Source
+        The feature sources, whose outputs are concatenated.
+    head : str
+        The name of the blob that holds the `Step` from features to probabilities.
+
+    Examples
+    --------
+    >>> replica = Replica(sources=(ShapeSource(),), head="name-of-a-blob")
+    >>> replica.sources[0].kind
+    'shape'
+    """
 
     sources: tuple[AnySource, ...]
     head: str
@@ -27,7 +41,7 @@ class Replica(Spec):
         return side_by_side([inputs.features(source) for source in self.sources])
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        """The mean of the votes of the case's inputs."""
+        """The class probabilities, averaged over the case's inputs."""
         return inputs.engine.step(self.head)(self.features(inputs)).mean(axis=0)
 
 

@@ -14,6 +14,14 @@ SHAPE_MS = 2.0
 
 
 class ShapeSource(Source):
+    """Shape and margin features of the lesion, from its mask. It has no settings.
+
+    Examples
+    --------
+    >>> ShapeSource().needs
+    'mask'
+    """
+
     kind: Literal["shape"] = "shape"
 
     @property

@@ -12,7 +12,7 @@ def has_gradient(step: Step) -> bool:
 
 
 def class_gradient(step: Step, x: np.ndarray, target: int) -> np.ndarray:
-    """Of the log-odds of `target` with respect to `x`, up to a positive factor for each row."""
+    """The gradient of `target`'s log-odds with respect to `x`, up to a positive factor per row."""
     upstream = np.zeros_like(step(x))
     upstream[:, target] = 1
     return _backward(step, x, upstream)

@@ -32,7 +32,24 @@ ROWS_AT_ONCE = 2048  # kernels and trees need memory for each row
 
 @dataclass
 class Step:
-    """`chain` runs its children in turn; `join` runs them side by side and concatenates."""
+    """A fitted model as a tree of operations. Call it on an array of (rows, inputs).
+
+    Build one with `step`, `chain` or `join`.
+
+    Parameters
+    ----------
+    operation : str
+        A key of `OPERATIONS`, "chain" or "join".
+    arrays : dict of ndarray, optional
+        The operation's fitted arguments.
+    children : list of Step, optional
+        The steps that a chain or a join runs.
+
+    Examples
+    --------
+    >>> Step("relu")(np.array([[-1.0, 2.0]])).tolist()
+    [[0.0, 2.0]]
+    """
 
     operation: str
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
@@ -76,12 +93,65 @@ class Step:
 
 
 def step(operation: str, **arrays: Any) -> Step:
+    """Make a step that applies one operation.
+
+    Parameters
+    ----------
+    operation : str
+        A key of `OPERATIONS`, such as "linear", "log" or "softmax".
+    **arrays : array-like
+        The operation's arguments, as named in inference/steps/operations.py.
+
+    Returns
+    -------
+    Step
+        The operation with its arguments bound.
+
+    Examples
+    --------
+    >>> step("linear", weight=[[1.0], [2.0]], bias=0.5)(np.ones((1, 2))).tolist()
+    [[3.5]]
+    """
     return Step(operation, {name: np.asarray(value) for name, value in arrays.items()})
 
 
 def chain(*steps: Step) -> Step:
+    """Run steps in sequence, each on the output of the one before.
+
+    Parameters
+    ----------
+    *steps : Step
+        The steps to run.
+
+    Returns
+    -------
+    Step
+        The sequence. With no steps, it returns its input.
+
+    Examples
+    --------
+    >>> chain(step("relu"), step("softmax"))(np.array([[-1.0, 0.0]])).tolist()
+    [[0.5, 0.5]]
+    """
     return Step("chain", children=list(steps))
 
 
 def join(*steps: Step) -> Step:
+    """Run steps on the same input, and concatenate their outputs' columns.
+
+    Parameters
+    ----------
+    *steps : Step
+        The steps to run.
+
+    Returns
+    -------
+    Step
+        The steps side by side.
+
+    Examples
+    --------
+    >>> join(chain(), step("relu"))(np.array([[-1.0]])).tolist()
+    [[-1.0, 0.0]]
+    """
     return Step("join", children=list(steps))

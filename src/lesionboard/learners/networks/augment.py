@@ -46,13 +46,15 @@ class Augmenter:
         )
 
     def __call__(self, image: np.ndarray, seed: Sequence[int]) -> np.ndarray:
-        """Seeded by sample and epoch, so that workers neither repeat each other nor vary by count."""
-        # One stream for all transforms: given a seed each, they would draw the same numbers.
+        """Augment one sample. The seed depends on sample and epoch, so the number of workers has no
+        effect.
+        """
+        # All transforms share one generator: seeded separately, they would draw the same numbers.
         random = np.random.default_rng(seed)
         streams = random, Random(int(random.integers(2**32)))
         self._geometry.set_random_state(*streams)
         self._intensity.set_random_state(*streams)
         moved = self._geometry(image=image)["image"]
         shaded = self._intensity(image=moved)["image"]
-        # A mask moves with its picture, but is never served brighter or darker.
+        # A mask gets the geometric transforms only, since its intensity never varies in serving.
         return np.dstack([shaded[..., :2], moved[..., 2]]) if self._mask_channel else shaded

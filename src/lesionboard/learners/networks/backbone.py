@@ -79,7 +79,7 @@ class Backbone(nn.Module):
         self.eval()
 
     def stops(self, tuned_stages: int | None) -> list[int]:
-        """Where tuning starts, the feature map that explains, and the end."""
+        """The stage indices at which fine-tuning starts, explanations read, and the network ends."""
         return [first_tuned(len(self.stages), tuned_stages), self.explained, len(self.stages)]
 
     def part(self, start: int, stop: int | None) -> nn.Sequential:
@@ -137,7 +137,7 @@ def _opens_stage(stage: nn.Sequential, given: torch.Tensor, output: torch.Tensor
 def _share_out(
     stem: Stem, pooling: Pooling, sample: torch.Tensor, stages: list[nn.Sequential]
 ) -> None:
-    """Leave each remaining weight with the one of stem and pooling that uses it."""
+    """Give each remaining weight to the stem or the pooling, whichever uses it."""
     network = stem.network
     used: set[int] = set()
     hooks = [

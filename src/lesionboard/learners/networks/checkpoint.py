@@ -1,4 +1,4 @@
-"""A training loop's state after an epoch, from which it goes on exactly as it would have."""
+"""A checkpoint after an epoch, from which training resumes exactly."""
 
 from dataclasses import dataclass
 from pathlib import Path

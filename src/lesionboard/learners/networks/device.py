@@ -22,7 +22,7 @@ def best_device() -> torch.device:
 
 @cache
 def has_bfloat16(device: torch.device) -> bool:
-    """Only where it is native: emulated, it is slower than float32."""
+    """Whether bfloat16 is native here. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and native_precision() == "bfloat16"
@@ -44,7 +44,7 @@ def loss_scaler(device: torch.device) -> Any:
 
 
 def to_device(inputs: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Widened to float32 after the copy, which is then a quarter or half as large."""
+    """Copy to the device, then convert to float32, so that the transfer is a quarter or half the size."""
     tensor = inputs.to(device, non_blocking=inputs.is_pinned()).float()
     return tensor.contiguous(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
 

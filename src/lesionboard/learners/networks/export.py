@@ -29,7 +29,8 @@ def export_parts(backbone: Backbone, stops: Sequence[int], blobs: Blobs) -> list
 
 
 def _graph(module: nn.Module, inputs: torch.Tensor) -> bytes:
-    # The exporter merges tensors that are equal, as a new network's are, and training parts them.
+    # The exporter merges identical tensors. A new network has many, and they must stay separate
+    # because training makes them differ.
     module = copy.deepcopy(module).eval()
     for index, tensor in enumerate(module.state_dict().values()):
         tensor.fill_(1 + index / 4096)

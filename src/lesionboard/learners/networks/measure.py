@@ -1,4 +1,4 @@
-"""Counting the work in a network, so that plans need no clock."""
+"""Counting a network's operations, so that planning needs no timing."""
 
 from typing import Any
 

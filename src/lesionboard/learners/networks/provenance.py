@@ -1,6 +1,6 @@
-"""What a network's results depend on beside code and settings: its weights and the precision.
+"""The weights and the precision, on which a network's results depend besides code and settings.
 
-Both take long to find out, so each is remembered in the study's cache while its stamp holds.
+Both are slow to determine, so each is cached in the study until its cache key changes.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ HARDWARE_SWITCHES = ("CUDA_VISIBLE_DEVICES", "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU
 
 
 def weights_hash(weights_dir: str | None, backbone: str, cache_dir: Path) -> str:
-    """A download is known by its name alone, which includes the tag of its weights."""
+    """A hash of local weights. Downloaded ones are identified by name, which includes their tag."""
     if not weights_dir:
         return "published"
     if not os.path.isfile(path := weights_file(weights_dir, backbone)):
@@ -54,7 +54,7 @@ def _probe_precision() -> str:
 
 
 def _machine_stamp() -> str:
-    """Changes whenever the precision may have: hardware changes only across a restart."""
+    """A cache key that changes whenever the precision may have. New hardware needs a restart."""
     boot = Path("/proc/sys/kernel/random/boot_id")
     facts = [platform.node(), boot.read_text() if boot.exists() else "", shutil.which("nvidia-smi")]
     facts += map(os.environ.get, HARDWARE_SWITCHES)

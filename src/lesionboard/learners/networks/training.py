@@ -48,9 +48,9 @@ def train(
     tick: Callable[[float], None],
     resume: Path,
 ) -> tuple[Step, list[dict[str, float]]]:
-    """Train `stages` in place. Returns the classifier over their output, and a record of each epoch.
+    """Train `stages` in place. Returns the classifier over their output, and each epoch's metrics.
 
-    Each finished epoch is kept at `resume`, and training goes on from what is there.
+    A checkpoint is written to `resume` after each epoch, and training resumes from it.
     """
     torch.manual_seed(seed)
     device = best_device()

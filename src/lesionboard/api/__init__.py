@@ -1,0 +1,25 @@
+"""The Python API: each command as a function. Heavy libraries load only where they are needed."""
+
+from lesionboard.api.data import audit, preview
+from lesionboard.api.options import ReadingOptions
+from lesionboard.api.predicting import evaluate, explain_cases, load, predict
+from lesionboard.api.registry import export, models, promote, recalibrate, rollback
+from lesionboard.api.studies import ensemble_predictions, init, run
+
+__all__ = [
+    "ReadingOptions",
+    "audit",
+    "ensemble_predictions",
+    "evaluate",
+    "explain_cases",
+    "export",
+    "init",
+    "load",
+    "models",
+    "predict",
+    "preview",
+    "promote",
+    "recalibrate",
+    "rollback",
+    "run",
+]

@@ -1,0 +1,184 @@
+"""Listing, promoting, recalibrating and exporting registered versions."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from lesionboard.api.options import (
+    Place,
+    ReadingOptions,
+    reading_for,
+)
+from lesionboard.errors import ParamsError
+from lesionboard.files import atomic
+
+if TYPE_CHECKING:
+    from lesionboard.lifecycle.promotion import Promotion
+    from lesionboard.tracking.registry import Version
+
+
+def _with_registry(study: Place, action: Callable[[Any, str], Any]) -> Any:
+    from lesionboard.lifecycle.models import open_registry
+    from lesionboard.tracking.store import clear_errors
+
+    with clear_errors():
+        return action(*open_registry(study))
+
+
+def models(study: Place = ".") -> list[Version]:
+    """List a study's registered versions.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+
+    Returns
+    -------
+    list of Version
+        The versions with their aliases and tags, oldest first.
+
+    Examples
+    --------
+    >>> [version.aliases for version in lesionboard.models("breast")]  # doctest: +SKIP
+    """
+    return _with_registry(study, lambda registry, _: registry.versions())
+
+
+def promote(
+    study: Place = ".",
+    *,
+    version: str | int | None = None,
+    data: Place | None = None,
+    force: str | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> Promotion:
+    """Make the challenger the champion, if it is no worse on held-out patients.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+    version : str or int, optional
+        The version to promote, in place of the challenger.
+    data : str or Path, optional
+        A labelled set to compare the two on, in place of the study's test set.
+    force : str, optional
+        A reason to promote whatever the comparison says. It is recorded with the version.
+    **reading
+        How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label` and
+        `unusable`. See `lesionboard.api.ReadingOptions`.
+
+    Returns
+    -------
+    Promotion
+        The new champion, the version that it replaced, and the evidence.
+
+    Examples
+    --------
+    >>> lesionboard.promote("breast").evidence  # doctest: +SKIP
+    """
+    from lesionboard.lifecycle import promotion
+
+    options = (
+        None if version is None else str(version),
+        Path(data) if data else None,
+        reading_for(study, data or "", reading),
+        force,
+    )
+    return _with_registry(study, lambda registry, _: promotion.promote(registry, study, *options))
+
+
+def rollback(study: Place = ".") -> str:
+    """Make the previous champion the champion again.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+
+    Returns
+    -------
+    str
+        The version that is now the champion.
+
+    Examples
+    --------
+    >>> lesionboard.rollback("breast")  # doctest: +SKIP
+    """
+    return _with_registry(study, lambda registry, _: registry.roll_back())
+
+
+def recalibrate(
+    study: Place,
+    data: Place,
+    *,
+    sensitivity: float | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> str:
+    """Refit the calibration and threshold on a labelled sample, as a new version.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+    data : str or Path
+        A labelled data set: a label sheet or a folder. See docs/data.md.
+    sensitivity : float, optional
+        The target sensitivity of the new threshold.
+    **reading
+        How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label` and
+        `unusable`. See `lesionboard.api.ReadingOptions`.
+
+    Returns
+    -------
+    str
+        The new version, which becomes the challenger.
+
+    Examples
+    --------
+    >>> lesionboard.recalibrate("breast", "local.csv", sensitivity=0.95)  # doctest: +SKIP
+    """
+    from lesionboard.lifecycle import recalibration
+
+    options = Path(data), reading_for(study, data, reading), sensitivity
+    return _with_registry(
+        study, lambda registry, alias: recalibration.recalibrate(registry, alias, *options)
+    )
+
+
+def export(study: Place, out: Place, *, version: str | int | None = None) -> None:
+    """Write a bundle, with its model card, that runs without MLflow.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+    out : str or Path
+        A new or empty folder.
+    version : str or int, optional
+        The version or alias to export, in place of the champion.
+
+    Examples
+    --------
+    >>> lesionboard.export("breast", "breast-bundle", version=2)  # doctest: +SKIP
+    """
+    from lesionboard.lifecycle.model_card import scoring_caveat
+
+    if Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
+        raise ParamsError(f"{out} exists and is not empty: choose a new folder")
+
+    def write(registry: Any, alias: str) -> None:
+        found = registry.get(str(version or alias))
+        model = registry.load(found.version)
+        with atomic(Path(out), durable=True) as scratch:
+            shutil.copytree(model.folder, scratch)
+            card, caveat = registry.card(found), scoring_caveat(model.manifest)
+            card += "" if caveat in card else caveat
+            (scratch / "card.md").write_text(card, encoding="utf-8")
+            (scratch / "version.txt").write_text(found.version)
+
+    _with_registry(study, write)
