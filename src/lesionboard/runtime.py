@@ -93,7 +93,7 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
-        # Whatever is frozen is never collected, so it is done only when there was an import.
+        # Frozen objects are never collected, so freeze only if something was imported.
         if len(sys.modules) > loaded:
             gc.freeze()
         gc.enable()

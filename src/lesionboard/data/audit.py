@@ -37,7 +37,7 @@ def audit(
     sides = [case.split or "train" for case in cases] + [f"external {c.dataset}" for c in external]
     several_sets = len({case.dataset for case in everything}) > 1
     names = [f"{case.dataset}: {case.image}" if several_sets else case.image for case in everything]
-    # Rows that give different lesions of one file are no duplicates.
+    # Rows for different lesions in one file are not duplicates.
     duplicates = [
         group
         for group in members_of(pictures)

@@ -47,7 +47,8 @@ class Entry:
     shared_ids: bool = False  # whether its patient id means the same person in every data set
     label: str | None = None
     patient: str | None = None
-    no_patient_column: bool = False  # the user said so, and placeholders in headers are no ids
+    # The user said there are no ids, so header placeholders are ignored.
+    no_patient_column: bool = False
     same_person_as: str | None = None  # the `listed_as` of another view of its lesion
     lesion: str | None = None
     masks: tuple[str, ...] = ()

@@ -87,7 +87,7 @@ def _deserialise(content: bytes) -> Iterator[Scan]:
 def _with_data(file: Path) -> Iterable[Path]:
     try:
         return with_data_files(file.name, file).values()
-    except DataError:  # decoding says what is wrong
+    except DataError:  # decoding will report the error
         return [file]
 
 

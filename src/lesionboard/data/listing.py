@@ -23,7 +23,8 @@ class Problem:
     message: str
     images: list[str] = field(default_factory=list)
     fatal: bool = False
-    cause: str | None = None  # of an unusable case, in words that others of its kind share
+    # Why a case is unusable, worded so that like cases can be counted together.
+    cause: str | None = None
 
 
 def unusable(image: str, cause: object, where: str = "") -> Problem:
@@ -49,7 +50,7 @@ def leave_out_unusable(problems: list[Problem], reading: Reading) -> Counter[str
 
 
 def unmatched_labels(conventions: Conventions, written: set[str]) -> list[Problem]:
-    """A misspelt label would leave its class unmerged with no sign."""
+    """Report mapped labels that no case has, since a misspelling would otherwise go unnoticed."""
     present = set(map(label_key, written))
     return [
         Problem(
@@ -77,7 +78,7 @@ class Listing:
     problems: list[Problem] = field(default_factory=list)
     # Each file that the data set needs, by its place in a copy of the data set.
     files: dict[str, Path] = field(default_factory=dict)
-    left_out: Counter[str] = field(default_factory=Counter)  # on purpose, by cause
+    left_out: Counter[str] = field(default_factory=Counter)  # cases left out on purpose, by cause
     labels: set[str] = field(default_factory=set)  # as written
 
     def leave_out_label(self, label: str) -> None:

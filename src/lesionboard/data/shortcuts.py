@@ -10,7 +10,7 @@ from lesionboard.data.listing import Problem
 
 FOLDS = 5
 BINS = 8
-MIN_GAIN = 0.1  # of balanced accuracy over chance
+MIN_GAIN = 0.1  # the margin of balanced accuracy over chance
 MIN_Z = 2.5
 
 

@@ -99,8 +99,7 @@ def split_cases(
     while True:
         held = len(ledger.places)
         places = _place(cases, pictures, groups, ledger, options, seed)
-        # A new ledger entry can place a case that was left out, and the next run must give the same
-        # result.
+        # A new ledger entry can place a left-out case. Repeat, so that the next run agrees.
         if LEFT_OUT not in places or len(ledger.places) == held:
             return places, groups
 
@@ -171,10 +170,10 @@ def _leave_out_bridges(
     own_keys: list[str | None],
     known: dict[str, int],
 ) -> None:
-    """Leave out each case whose person or picture an earlier case has taken to another place.
+    """Leave out each case whose patient or picture an earlier case has put in another fold or set.
 
-    The side that the sheet or the ledger gives a case stands, and `leaking` finds what that does
-    to the test set. Between two folds, no such case is spared.
+    A train or test assignment from the sheet or the ledger is kept, and `leaking` finds the test
+    cases that it affects. A case that would link two folds is always left out.
     """
     arrival: dict[str | None, int] = {key: position for position, key in enumerate(known)}
     taken: dict[object, set[int]] = defaultdict(set)
@@ -208,7 +207,7 @@ def _follow(
     folds = taken - {TEST}
     if len(taken) == 1 and not (taken == {TEST} and bound.any()):
         places[open_cases] = taken.pop()
-    elif folds:  # the others would bridge two places, and stay left out
+    elif folds:  # the others would link two folds or sets, so they stay left out
         places[open_cases[bound]] = min(folds)
     elif bound.any():
         return [open_cases[bound]]
@@ -227,7 +226,7 @@ def _may_be_tested(cases: Sequence[Case], options: Splitting) -> np.ndarray:
 
 
 class _Stratifier:
-    """Stratifies: assigns each group to the fold or test set that most lacks its classes."""
+    """Assigns each group to the fold or test set that most lacks its classes."""
 
     def __init__(self, labels: np.ndarray, options: Splitting, eligible: np.ndarray) -> None:
         self.labels, self.eligible, self.fraction = labels, eligible, options.test_fraction

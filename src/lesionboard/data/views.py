@@ -17,7 +17,7 @@ MIN_WINDOW = 4
 MAX_WINDOW = 12_000
 LEGIBLE_SIDE = 256  # a smaller image is a crop or a thumbnail, with no labels to read
 BODY_SHARE = 0.25  # keeps both breasts, or both panes of a split screen
-INSIDE = 0.9  # of a sliding window, at least, lies in the lesion
+INSIDE = 0.9  # the least share of a sliding window that must lie in the lesion
 
 
 class View(Spec):
@@ -30,7 +30,7 @@ class View(Spec):
     size : int, default=224
         The side of each input, in pixels.
     margin : float, default=1.3
-        The crop's size as a multiple of the lesion's box.
+        The crop's side as a multiple of the lesion's box.
     square : bool, default=False
         Whether the crop is square.
     min_share : float, default=0
@@ -197,7 +197,7 @@ class View(Spec):
         padded = cv2.copyMakeBorder(unit, top, bottom, left, right, cv2.BORDER_CONSTANT, value=0)
         method = cv2.INTER_AREA if min(padded.shape[:2]) > self.size else cv2.INTER_LINEAR
         resized = cv2.resize(padded, (self.size, self.size), interpolation=method)
-        # The offset keeps exact halves from rounding by the last bit, which depth can change.
+        # The offset stops exact halves from rounding differently at different bit depths.
         return cv2.convertScaleAbs(resized, alpha=255, beta=0.001)
 
 

@@ -126,7 +126,8 @@ def read_predictions(path: Path) -> Predictions:
         )
     labels, folds = columns.pop("label").astype(int), columns.pop("fold", None)
     is_test = columns.pop("split", np.full(len(facts), "")) == "test"
-    spelt = {name.casefold(): name for name in sorted(spellings)}  # labels outrank the header
+    # The labels' spelling wins over the header's.
+    spelt = {name.casefold(): name for name in sorted(spellings)}
     classes = [name if name in spellings else spelt.get(name.casefold(), name) for name in classes]
     named = {table.header[others[key]]: column for key, column in columns.items()}
     cohort = Cohort(classes, labels, patients, None, lesions, named, unidentified)

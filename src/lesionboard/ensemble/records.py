@@ -59,7 +59,7 @@ class Assessment(HeldOutScores):
         best_member: tuple[Cohort, np.ndarray],
         title: str | None = None,
     ) -> Self:
-        """Each model comes as the cases at its own threshold, and its probabilities for them."""
+        """Each model is given as a cohort at its own threshold, and its probabilities for it."""
         cohort, probabilities = ensemble
         return cls(
             **dict(scores),

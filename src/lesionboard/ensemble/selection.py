@@ -35,7 +35,7 @@ class Selection:
     ]  # each one's probabilities for cases that it was not fitted on
     standings: dict[str, Standing]
     chosen: str
-    nested: np.ndarray  # calibrated probabilities of the whole choice, repeated without each block
+    nested: np.ndarray  # calibrated probabilities from nested cross-validation
     nested_best_member: np.ndarray
     blocks: np.ndarray
 

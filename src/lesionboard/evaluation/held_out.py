@@ -28,7 +28,7 @@ def score_held_out(
     left_out: Mapping[str, int] | None = None,
     trust: Mapping[str, np.ndarray] | None = None,
 ) -> HeldOutScores:
-    """`leaks` marks cases that the model learnt from. `trust` has values for each case to average."""
+    """Score held-out cases. `leaks` marks training cases, and `trust` has per-case values to average."""
     clean = ~leaks
     return HeldOutScores(
         summary=summarise(cohort.subset(clean), probabilities[clean]),

@@ -31,9 +31,7 @@ class HeldOut:
         known_leaks: Sequence[bool] | None = None,
         needs: Region = "none",
     ) -> Self:
-        """Sort the cases into scorable and leaked. Only a study, not a model, knows leaks by patient
-        id.
-        """
+        """Find the scorable and the leaked cases. Only a study knows of leaks by patient id."""
         needs = max(needs, *(model.manifest.needs for model in models), key=REGIONS.index)
         reasons = unscorable(cases, models[0].classes, needs, what)
         leaks = np.zeros(len(cases), bool) if known_leaks is None else np.array(known_leaks, bool)

@@ -14,8 +14,8 @@ RESAMPLES = 1000
 VALUES_AT_ONCE = 1_000_000
 Z = float(ndtri(0.975))
 EXACT_UP_TO = 20  # successes or failures; with so few, Wilson's interval may cover only 92%
-PRIOR_PATIENTS = 2  # the weight of the assumption that a patient's cases are worth only one
-LEAST_FREEDOM = 16  # of Student's t, which allows for the error of the bootstrap's variance
+PRIOR_PATIENTS = 2  # the weight of the prior that a patient's cases count as only one
+LEAST_FREEDOM = 16  # Student's t allows for the error in the bootstrap's variance
 
 Interval = tuple[float, float]
 

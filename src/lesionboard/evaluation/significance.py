@@ -45,7 +45,7 @@ def sign_flip(right: np.ndarray, other_right: np.ndarray, patients: np.ndarray) 
     place = np.unique(patients, return_inverse=True)[1]
     gains = np.bincount(place, right.astype(int) - other_right).astype(int)
     sizes, counts = np.unique(np.abs(gains[gains != 0]), return_counts=True)
-    chances = np.ones(1)  # of each total of the gains that come out positive
+    chances = np.ones(1)  # the probability of each total of the positive gains
     for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
         spread = np.zeros(size * count + 1)
         spread[::size] = np.diff(bdtr(np.arange(count + 1), count, 0.5), prepend=0)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lesionboard.explain.tail import Tail
 
 OCCLUSION_GRID = 4
-ZONE_OCCLUSION_GRID = 12  # finer, as pooling again costs no pass through a network
+ZONE_OCCLUSION_GRID = 12  # finer, since pooling again needs no forward pass
 
 
 @dataclass

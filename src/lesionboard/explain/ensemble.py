@@ -17,7 +17,7 @@ MapChoice = Literal["highest_mass", "weighted"]
 
 @dataclass
 class Explanation:
-    scan: Scan  # of the finding that is answered for
+    scan: Scan  # of the lesion that the prediction is for
     prediction: Prediction | None  # None for a tumour map
     heat: np.ndarray | None  # None when no member has a network
     methods: dict[str, str]  # for each member behind the map

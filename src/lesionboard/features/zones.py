@@ -59,7 +59,7 @@ class ZonePooling(Spec):
             return output if self.channels_last else output.transpose(0, 2, 3, 1)
         side = isqrt(output.shape[1])
         tokens = output[:, -side * side :]
-        # A few tokens are far longer than the rest, and would decide every mean.
+        # A few tokens have far larger norms than the rest, and would dominate every mean.
         tokens = tokens - tokens.mean(axis=2, keepdims=True)
         tokens /= np.sqrt((tokens**2).mean(axis=2, keepdims=True) + 1e-5)
         return tokens.reshape(len(tokens), side, side, -1)

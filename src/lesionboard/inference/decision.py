@@ -36,7 +36,7 @@ class OperatingPoint(Spec):
     positive_class: str
     threshold: float
     target_sensitivity: float
-    positive_patients: int | None = None  # that it was set on; bundle formats 1 and 2 do not say
+    positive_patients: int | None = None  # behind the threshold; absent in bundle formats 1 and 2
 
     @property
     def shortfall(self) -> str | None:

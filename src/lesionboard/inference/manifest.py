@@ -27,7 +27,7 @@ class Decision(Spec):
     conformal_floor: float
     target_sensitivity: float | None = None
     threshold: float | None = None  # on the positive class's probability
-    positive_patients: int | None = None  # that the threshold was set on
+    positive_patients: int | None = None  # the number that the threshold was fitted on
 
 
 class Manifest(Spec):

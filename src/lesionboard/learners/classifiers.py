@@ -64,7 +64,7 @@ class StackedClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         self.classes_ = np.unique(y)
         self.base_ = self._fit_base(x, y)
-        scores = self.base_(x)  # stays only for a class too rare to hold out
+        scores = self.base_(x)  # kept only for a class too rare to hold out
         for fit, held in _inner_splits(y, groups):
             scores[held] = self._fit_base(x[fit], y[fit])(x[held])
         self.final_ = LogisticRegression(max_iter=300).fit(scores, y)

@@ -94,7 +94,7 @@ def register(study: Study) -> str:
 
 
 def _may_promote(study: Study, bundle: str) -> bool:
-    """Whether the bundle is the study's first ever, or is on record as its champion."""
+    """Whether the bundle is the study's first ever, or is recorded as its champion."""
     if (champions := read_champions(study.home)) is not None:
         return champions.get(study.params.name, bundle) == bundle
     # Earlier releases kept no record, but DVC notes each stage that has finished.

@@ -15,7 +15,7 @@ from lesionboard.tasks.task import Task
 
 
 def other_findings_tasks(job: Job, by_fold: Sequence[list[Task]]) -> list[Task]:
-    """One for each fold that holds a case with several lesions. `by_fold` are a member's bags."""
+    """A task for each fold with a multi-lesion case. `by_fold` holds a member's bags."""
     return [
         job.task(_predict, bags, fold, seconds=1)
         for fold, bags in zip(job.folds, by_fold, strict=True)

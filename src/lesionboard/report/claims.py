@@ -10,7 +10,7 @@ SIGNIFICANT = 0.05
 
 
 def verdict(findings: Findings) -> str | None:
-    """Whether the ensemble beats its best member, judged on all evaluation sets, not the kindest."""
+    """Whether the ensemble beats its best member on every evaluation set, not just on one."""
     if findings.winner.members == [findings.members[0].name]:
         return None
     gains = {

@@ -29,7 +29,7 @@ MAX_VALUES = 100_000  # once aliases are expanded
 
 
 class SetConventions(Conventions):
-    """Where one data set differs from the rest. A key that is absent is not one set to null."""
+    """One data set's overrides. An absent key is inherited, unlike one that is set to null."""
 
     @model_serializer(mode="wrap")
     def _only_given(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
@@ -126,7 +126,7 @@ class Params(Spec):
 
 
 def scaled(params: Params) -> Params:
-    """With `scale: small` carried out."""
+    """The parameters with `scale: small` applied."""
     if params.scale == "full":
         return params
     members, names = scaled_members(params.members)

@@ -62,7 +62,7 @@ def _reproduce(study: Path, say: Callable[[str], None]) -> None:
 
 
 def _clear_cut_records(repo: Repo, say: Callable[[str], None]) -> None:
-    """DVC rewrites two files in place, so a kill or a full disk can leave half of either."""
+    """Clear DVC's truncated records. It rewrites two files in place, so a crash can cut either short."""
     claims, lock = Path(repo.tmp_dir, "rwlock"), Path("dvc.lock")
     try:
         if claims.exists():

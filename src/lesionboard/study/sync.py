@@ -66,7 +66,7 @@ class _Update:
         self.name, self.data, self.copy = name, data, study / "data" / name
         self.copied_data = copy_of(study, name, str(source))
         self.record = study / ".cache" / f"synced-{name}.json"
-        # For each place, the source's stamp and then, if the two were equal, the copy's.
+        # For each file, the source's stamp and, if the two were equal, the copy's.
         self.before: dict[str, list[int]] = {}
         with suppress(FileNotFoundError, ValueError):
             self.before = json.loads(self.record.read_bytes())

@@ -71,7 +71,7 @@ def _is_cut_short(source: Path, copy: Path) -> bool:
 
 
 def check_removals(name: str, removed: Collection[Path], offered: Listing, held: Listing) -> None:
-    """A half-copied source looks like one from which cases were withdrawn, so only the user can tell."""
+    """Stop at large removals: only the user can tell withdrawn cases from a half-copied source."""
     # By file name, since an image that moves to another class is still there.
     listed = _names(unread(offered))
     cases = _names([entry.image for entry in held.entries] + unread(held))

@@ -66,7 +66,7 @@ def processes(work: TaskStore, workers: int | None = None) -> Iterator[Processes
             "A training process died, most likely out of memory: set workers=1 and run again"
         ) from error
     finally:
-        # They hold nothing unwritten, and torch takes a second to unload.
+        # Workers have nothing left to write, and a clean exit from torch takes a second.
         for process in set(multiprocessing.active_children()) - others:
             process.kill()
         pool.shutdown()

@@ -14,7 +14,7 @@ T = TypeVar("T")
 class TaskStore:
     trained: Path  # results that are kept and versioned
     cache: Path  # results that can be made again at any time
-    # On another machine: calls a function with the store of the study's own machine.
+    # On a remote worker, this calls a function with the store on the study's machine.
     call_home: Callable[..., Any] | None = field(default=None, kw_only=True)
 
     def on_driver(self, function: Callable[..., T], *arguments: Any) -> T:

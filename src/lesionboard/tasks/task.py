@@ -54,7 +54,7 @@ def make_task(
 
 
 def replaced(value: Any, kind: type[T], by: Callable[[T], Any]) -> Any:
-    """With `by` applied to each value of that kind, also inside lists."""
+    """A copy with `by` applied to each value of the given type, also inside lists."""
     if isinstance(value, list):
         return [replaced(item, kind, by) for item in value]
     return by(value) if isinstance(value, kind) else value

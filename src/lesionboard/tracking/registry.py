@@ -124,9 +124,7 @@ class Registry:
         return not (self.aliases() or self._champion_history())
 
     def assign_alias(self, version: str, *, may_promote: bool = False) -> None:
-        """Give a new version the challenger alias, or champion if `may_promote` and there never was
-        one.
-        """
+        """Make it the challenger, or the champion if `may_promote` and there never was one."""
         if may_promote and not self._champion_history():
             self.set_champion(version)
         elif self.aliases().get(CHAMPION) != version:

@@ -3,7 +3,7 @@
 import numpy as np
 
 TABLES = 32
-# A key that more codes share says little, and reading them all would take quadratic time.
+# A bucket with more codes than this is uninformative, and reading it would take quadratic time.
 LARGEST_BUCKET = 64
 FARTHEST = 16  # bits that differ
 

@@ -30,14 +30,14 @@ from lesionboard.data.copies.poses import (
 )
 from lesionboard.data.copies.signatures import Sketch
 
-# A bare edge, such as that of a small breast, fits many pictures. So the likeness that makes a
-# copy rises as the share of the disc that has texture falls.
+# A plain edge, such as a small breast's, matches many pictures. So the less of the disc has
+# texture, the higher the similarity that a copy needs.
 COPY_TEXTURE = (0.1, 0.3)
 COPY_DETAIL = (0.95, 0.9)
 LEAST_TEXTURE = 0.03
 
-# The liver paper's 80% of outline bits alone would pair a hundred slices of different patients
-# in the brain MRI set.
+# The liver paper's rule, that 80% of outline bits agree, would on its own match a hundred slices of
+# different patients in the brain MRI set.
 NEAR_COPY_OUTLINE = 0.94
 NEAR_COPY_DETAIL = 0.67  # above what an identical skull or scanner frame alone gives
 OUTLINE_ALONE = 0.99  # for a picture with nothing in its middle

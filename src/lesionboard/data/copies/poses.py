@@ -49,7 +49,7 @@ def _starting_poses(aspect: float) -> np.ndarray:
         expanded = tilt @ np.diag([*np.abs(np.linalg.inv(tilt)[:2, :2]).sum(axis=1), 1])
         edits += [tilt, expanded, *(tilt @ _crop(cut, cut) for cut in CUTS[1:3])]
         edits += [tilt @ _crop(*cuts) for cuts in product(CUTS_WITH_TILT, repeat=2)]
-    # Either picture may be the copy. The first edit changes nothing.
+    # Either picture may be the copy. The first edit is the identity.
     return np.concatenate([edits, np.linalg.inv(edits[1:])])[:, :2].astype(np.float32)
 
 

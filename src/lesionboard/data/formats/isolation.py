@@ -64,7 +64,7 @@ def serve() -> None:
     """The child's loop. It ends when the parent closes the pipe, or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # decoders print
+    os.dup2(2, 1)  # decoders may print to standard output
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()

@@ -14,7 +14,7 @@ FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP")
 DEEP_GREY = ("I", "F", "I;16", "I;16L", "I;16B")
 QUARTER_TURNS = (5, 6, 7, 8)
 PNG_BIT_DEPTH_OFFSET = 24
-# Of an RGBA pixel read as one number, which is several times faster than by channel.
+# Bit masks for an RGBA pixel read as one number, which is several times faster than by channel.
 OPAQUE, COLOUR_BITS = 0xFF000000, 0x00FFFFFF
 MOST_PAINTS = 32
 
@@ -24,7 +24,7 @@ def _rgba(image: Image.Image) -> np.ndarray:
 
 
 def grey_if_possible(pixels: np.ndarray) -> np.ndarray:
-    """One channel is three times less work, and its values are what users know a label by."""
+    """Reduce grey RGB to one channel: it is a third of the work, and users know labels by grey value."""
     red, green, blue = cv2.split(pixels)
     return red if np.array_equal(red, green) and np.array_equal(red, blue) else pixels
 

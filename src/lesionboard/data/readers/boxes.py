@@ -130,7 +130,7 @@ def _form_of(
     rows: Sequence[Row],
     shape_of: Callable[[Row], Shape | None],
 ) -> Form:
-    """Tools write both x, y, width, height and two corners as `bbox`, so the numbers must tell."""
+    """Infer a `bbox` column's form from its numbers: it may be x, y, width, height or two corners."""
     boxes = []
     for row in rows:
         try:
@@ -163,7 +163,7 @@ def parse_box(cells: list[str], form: Form = "size") -> Box | None:
     if len(cells) != len(names):
         raise DataError(f"a box is four numbers: write {', '.join(names)}")
     unclear = [cell for cell in cells if re.fullmatch(r"[1-9][.,]\d{3}", cell)]
-    # Decimals elsewhere in the box settle it.
+    # Decimals elsewhere in the box resolve the ambiguity.
     if unclear and all(cell in unclear or cell.lstrip("-").isdecimal() for cell in cells):
         raise DataError(f"its box has {unclear[0]!r}, thousands or decimals: write a whole number")
     x, y, width, height = (number(cell, name) for name, cell in zip(names, cells, strict=True))

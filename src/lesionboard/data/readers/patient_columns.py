@@ -47,7 +47,7 @@ _CODE = re.compile(
     r"|[A-Z]{2,5}|(?i:[\da-f-]{8,})"  # initials, a hash
     r"|[^\W\d]+(, ?|\^| )[A-Z][^\W\d]*\.?"  # a name
 )
-FEWEST_PEOPLE = 8  # fewer values, under a header that says nothing, are categories
+FEWEST_PEOPLE = 8  # with fewer distinct values, an unknown column holds categories
 LARGEST_SHARE = 0.25  # of the rows, for one person
 MOST = 0.8
 

@@ -45,7 +45,7 @@ def find_roles(
         own = [column_key(mapped[role])] if role in mapped else []
         loose = LOOSE_ALIASES.get(role, ())
         aliases = [] if own else [ALIASES.get(role, ()), loose]
-        # A mapping holds for every sheet of a study, and some may use the usual name.
+        # A column mapping applies to all of a study's sheets, and some may use the usual name.
         for wanted in (own, [column_key(role)], *aliases):
             found = [index for index, key in enumerate(keys) if key in wanted]
             if role == "mask" and wanted is loose:  # not where it says `manual` or `yes`

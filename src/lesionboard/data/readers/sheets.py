@@ -79,7 +79,7 @@ def read_sheet(path: Path, reading: Reading, labelled: bool) -> tuple[Listing, R
 
 
 def _entry(given: dict[str, str], names: dict[str, str], locator: Locator, labelled: bool) -> Entry:
-    # A blank patient among filled ones may be the row above's, and would then leak.
+    # A blank patient cell may mean "as above", and treating it as a new patient would leak.
     for role in ("image", "label", "patient") if labelled else ("image",):
         if given.get(role) == "":
             raise DataError(f"`{names[role]}` is empty: fill it in or remove the row")

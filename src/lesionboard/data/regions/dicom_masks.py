@@ -66,7 +66,7 @@ def _placed(mask: Dicom, planes: dict[int, np.ndarray], image: Stack) -> Planes:
         placements[:, :3, 2] *= limit / thickness if one_plane else min(1, limit / thickness)
         return aligned(planes, placements, image)
     if mask.shape != image.shape:
-        return place(mask, planes, image)  # which names the mismatch
+        return place(mask, planes, image)  # which reports the mismatch
     drawn: Planes = {}
     for index, plane in planes.items():
         frame = _source_frame(mask, index, image)

@@ -55,7 +55,7 @@ def choose(labels: Sequence[Label], wanted: str | None) -> list[Label]:
         return list(labels)
     if whole := _matching(labels, wanted):  # a name, or a colour, may hold commas
         return whole
-    # A binary mask marks only one thing, so it matches any requested label.
+    # A black and white mask marks only one thing, so it matches any label number or name.
     is_shade = _colour(wanted) or (_number(wanted) or 0) > SMALL_NUMBERS
     if len(labels) == 1 and labels[0].colour == WHITE and not is_shade:
         return list(labels)

@@ -18,7 +18,10 @@ def decode_run_lengths(runs: dict[str, Any], shape: tuple[int, ...]) -> np.ndarr
 
 
 def _unpacked(text: str) -> list[int]:
-    """Five bits a character; from the fourth run on, as the change from the last run of its kind."""
+    """Decode COCO's string: five bits per character, and from the fourth run on, each is a difference.
+
+    The difference is from the previous run of the same kind, background or lesion.
+    """
     counts: list[int] = []
     number = shift = 0
     for code in (ord(character) - ord("0") for character in text):

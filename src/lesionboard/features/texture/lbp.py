@@ -31,7 +31,7 @@ def _interpolate(padded: np.ndarray, offset: float, pad: int, axis: int) -> np.n
     )
     if offset == np.floor(offset):
         return low
-    # The fraction is rounded as at each pixel's own position: on flat ground, ties decide bits.
+    # Round the fraction as at each pixel's own position, since in flat areas ties decide the bits.
     position = np.arange(length) + offset
     fraction = (position - np.floor(position)).reshape((-1, 1) if axis == 1 else -1)
     blended = low * (1 - fraction)

@@ -23,7 +23,7 @@ def microstructure_features(
 ) -> np.ndarray:
     """A neighbourhood's label is the largest of `neighbourhood @ weight + bias`."""
     count, height, width = patches.shape
-    # The bias rides in the product, which saves a pass over every score.
+    # The bias is folded into the matrix product, which saves a pass over the scores.
     weight = np.vstack([weight, bias])
     rows = np.pad(neighbourhoods(patches), ((0, 0), (0, 1)), constant_values=1)
     starts = range(0, len(rows), ROWS_AT_ONCE)

@@ -37,8 +37,8 @@ def _most_credible(masses: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     distance = np.zeros(masses.shape[:2])
     for member in range(len(doubt)):
         apart, frame_apart = masses - masses[:, member, None], doubt - doubt[member]
-        # A class and the whole frame have a Jaccard index of 1 / classes. Masses sum to one,
-        # so the classes differ in all by as much as the frames do.
+        # A class and the whole frame have a Jaccard index of 1 / classes. Masses sum to one, so the
+        # summed difference over the classes is minus the difference in the whole frame's mass.
         squared = np.einsum("nmc,nmc->nm", apart, apart) + frame_apart**2 * (1 - 2 / classes)
         distance += np.sqrt(squared / 2)
     return (distance + 1e-9 * doubt).argmin(axis=1)

@@ -99,7 +99,7 @@ def _blocks(parent: nn.Module) -> Iterator[tuple[nn.Module, str, nn.Module]]:
 
 
 def _detach_stages(network: Any, sample: torch.Tensor) -> list[nn.Sequential]:
-    """Move out of `network` its trailing blocks that each take just the output of the one before."""
+    """Remove from `network` the trailing blocks that form a plain sequence, to use as stages."""
     homes = {id(block): (parent, name) for parent, name, block in _blocks(network)}
     calls: list[tuple[nn.Module, Any, Any]] = []
     hooks = [
