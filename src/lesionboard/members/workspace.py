@@ -26,4 +26,4 @@ class Workspace(TaskStore):
 
 
 def _load(work: Workspace, case: Case) -> Scan:
-    return work.load(case)
+    return work.scans.load(case)
