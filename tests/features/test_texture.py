@@ -97,7 +97,7 @@ def test_textures_whose_answer_is_known():
 
 def test_microstructures_tell_order_from_noise():
     codebook = fit_codebook(PATCHES, 50, seed=0)
-    noise, flat, stripes = microstructure_features(PATCHES[:3], codebook)[:, 6]  # entropy
+    noise, flat, stripes = microstructure_features(PATCHES[:3], **codebook.arrays)[:, 6]  # entropy
     assert flat == 0 < stripes < np.log(8.01) < noise
 
 
