@@ -20,7 +20,8 @@ from sklearn.metrics import roc_auc_score
 
 from lesionboard.data.table import write_table
 from lesionboard.data.views import View
-from lesionboard.inference.batch import as_array, predict_all
+from lesionboard.evaluation.ways import predict_ways
+from lesionboard.inference.batch import as_array
 from lesionboard.inference.model import Model
 from lesionboard.study.outputs import Study
 
@@ -48,6 +49,7 @@ def compare(options, root):
     folder = root / "study"
     external = ["--external", options.external] if options.external else []
     settings = ["--set", f"budget_minutes={options.minutes}", "--set", "data.regions=box"]
+    settings += ["--set", "finder=null"]  # the peer is given its crops, and learns to find nothing
     start = time.time()
     ours = measured("lesionboard", "init", folder, "--data", options.data, *external, *settings)[0]
     ours += measured("lesionboard", "run", folder)[0]
@@ -57,7 +59,9 @@ def compare(options, root):
         held = study.held_out()["external" if options.external else "test"]
         held = [case for case, leaks in held if not leaks]
         labels = [study.plan.classes.index(case.label) for case in held]
-        found = as_array(predict_all(Model(study.bundle), held, study.work.scans.load))
+        found = as_array(
+            predict_ways(Model(study.bundle), held, ["given"], study.work.scans.load)["given"]
+        )
         print(f"Lesionboard: {score(labels, found)} on {len(held)} cases, {ours:.0f} s in all")
         print(f"  {fitted:.0f} s until its bundle was written")
         metrics = json.loads(Path("metrics.json").read_text())

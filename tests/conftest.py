@@ -46,6 +46,7 @@ def study_settings(weights_dir):
     return {
         "name": NAME,
         "members": MEMBERS,
+        "finder": None,
         "split.folds": 3,
         "weights_dir": weights_dir,
         "ensemble.min_size": 3,

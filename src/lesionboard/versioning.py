@@ -14,6 +14,7 @@ OUTSIDE_CLASS = re.compile(r"\b([A-Za-z_][\w.]*):[A-Za-z_]")
 # content.
 TRAINING = (
     *("data/case.py", "data/film.py", "data/groups.py", "data/views.py", "features"),
+    *("data/regions/marks.py", "inference/finder.py"),
     *("inference/architecture.py", "inference/engine.py", "inference/sources", "inference/steps"),
     *("learners", "members", "runtime.py"),
 )

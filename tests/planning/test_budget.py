@@ -9,6 +9,7 @@ from lesionboard.data.ingest import ScanCache
 from lesionboard.data.profile import Profile, profile_of
 from lesionboard.data.views import View
 from lesionboard.members.job import Job
+from lesionboard.members.training import Training
 from lesionboard.members.workspace import Workspace
 from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget, this_machine
 from lesionboard.planning.plan import adapt
@@ -36,7 +37,7 @@ def planned(tmp_path_factory):
             seed=0,
             code="",
         )
-        estimate = TimeEstimate(job, False, count // 4, Machine(speed, ""))
+        estimate = TimeEstimate(Training(job, region, None, False), count // 4, Machine(speed, ""))
         profile = Profile(count, 2, region, 512, None if region == "none" else 0.125)
         members = adapt(validate(document).members, profile, notes := [])
         members = fit_budget(members, estimate, minutes, notes)

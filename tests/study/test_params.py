@@ -1,9 +1,9 @@
 import pytest
 from builders import ROOT, cases_of, lesion_set
 
-from lesionboard.data.profile import Profile
+from lesionboard.data.profile import Profile, usable_region
 from lesionboard.errors import ParamsError
-from lesionboard.planning.plan import adapt, usable_region
+from lesionboard.planning.plan import adapt
 from lesionboard.planning.scaling import LIGHT_NETWORKS
 from lesionboard.presets import preset_names
 from lesionboard.study.create import SIMULATED_PATIENTS, TEMPLATES, pipeline_text, study_document

@@ -63,9 +63,10 @@ def _unlabelled(
         entry, *others = listing.entries
         if others:
             raise ParamsError(
-                "A mask, box, frame or phase is for one image: for several, use a sheet's columns"
+                "A mask, box, click, frame or phase is for one image: for several, use a sheet's columns"
             )
         entry.box = Box(*region["box"]) if region["box"] else entry.box
+        entry.click = region["click"]
         entry.frame = entry.frame if region["frame"] is None else region["frame"]
         entry.phase = entry.phase if region["phase"] is None else str(region["phase"])
         if masks and needs_masks(entry, masks, reading.regions):
@@ -85,8 +86,10 @@ def predict(
     source: Place,
     out: Place,
     *,
+    masks: Place | None = None,
     mask: Place | None = None,
     box: tuple[int, int, int, int] | None = None,
+    click: tuple[int, int] | None = None,
     frame: int | None = None,
     phase: str | int | None = None,
     **reading: Unpack[ReadingOptions],
@@ -101,10 +104,14 @@ def predict(
         An image, a folder or a sheet. Labels are not needed.
     out : str or Path
         The CSV file to write. docs/commands.md lists its columns.
+    masks : str or Path, optional
+        A folder for the masks that the finder draws, which the column `found_mask` names.
     mask : str or Path, optional
         The lesion's mask, for a single image.
     box : tuple of int, optional
         The lesion's box as (x, y, width, height) in pixels, for a single image.
+    click : tuple of int, optional
+        A point in the lesion as (x, y), which steers the finder, for a single image.
     frame : int, optional
         The frame of a single volume or cine loop.
     phase : str or int, optional
@@ -118,20 +125,26 @@ def predict(
     >>> lesionboard.predict("breast", "new/cases.csv", "predictions.csv")  # doctest: +SKIP
     """
     from lesionboard.data.readers.data_sets import is_label_sheet
-    from lesionboard.inference.batch import write_predictions
+    from lesionboard.inference.batch import file_name, write_predictions
     from lesionboard.lifecycle.overwriting import refuse_overwrite
     from lesionboard.lifecycle.remembered import for_models
 
     loaded, out = load(model), Path(out)
     options = for_models(reading_for(model, source, reading), loaded.manifest)
-    region = {"mask": mask, "box": box, "frame": frame, "phase": phase}
+    region = {"mask": mask, "box": box, "click": click, "frame": frame, "phase": phase}
     entries, inputs = _unlabelled(source, options, region)
     # A folder's sheet is part of it, even one that prediction does not read.
     if out.resolve().is_relative_to(Path(source).resolve()) and is_label_sheet(out):
         inputs.append(out)
-    refuse_overwrite([out], inputs + _model_files(model, loaded))
+    if masks and not loaded.manifest.finder:
+        raise ParamsError(
+            "This model has no finder, so there are no masks to write: leave out --masks"
+        )
+    folder = Path(masks) if masks else None
+    written = [folder / file_name(*each) for each in enumerate(entries, 1)] if folder else []
+    refuse_overwrite([out, *written], inputs + _model_files(model, loaded))
     with progress("Predicting") as update:
-        write_predictions(loaded, entries, out, update)
+        write_predictions(loaded, entries, out, update, folder)
 
 
 def explain_cases(
@@ -142,6 +155,7 @@ def explain_cases(
     map: Literal["highest_mass", "weighted"] = "highest_mass",
     mask: Place | None = None,
     box: tuple[int, int, int, int] | None = None,
+    click: tuple[int, int] | None = None,
     frame: int | None = None,
     phase: str | int | None = None,
     **reading: Unpack[ReadingOptions],
@@ -163,6 +177,8 @@ def explain_cases(
         The lesion's mask, for a single image.
     box : tuple of int, optional
         The lesion's box as (x, y, width, height) in pixels, for a single image.
+    click : tuple of int, optional
+        A point in the lesion as (x, y), which steers the finder, for a single image.
     frame : int, optional
         The frame of a single volume or cine loop.
     phase : str or int, optional
@@ -180,7 +196,7 @@ def explain_cases(
 
     if Path(out).exists() and Path(source).exists() and Path(out).samefile(source):
         raise ParamsError(f"{out} is an input too: choose another name for the output")
-    region = {"mask": mask, "box": box, "frame": frame, "phase": phase}
+    region = {"mask": mask, "box": box, "click": click, "frame": frame, "phase": phase}
     entries, inputs = _unlabelled(source, reading_for(model, source, reading), region)
     loaded = load(model)
     refuse_overwrite(files_to_write(entries, Path(out)), inputs + _model_files(model, loaded))

@@ -53,6 +53,7 @@ Unusable = Annotated[
 Phase = Annotated[str | None, Option(help="The phase of a single series or volume with several.")]
 Mask = Annotated[Path | None, Option(help="The mask of a single image.")]
 Box = Annotated[str | None, Option(help="The box of a single image: x,y,width,height.")]
+Click = Annotated[str | None, Option(help="A point in the lesion of a single image: x,y.")]
 Frame = Annotated[int | None, Option(help="The frame of a single cine loop or volume, from 0.")]
 Version = Annotated[str | None, Option(help="A version's number or alias.")]
 
@@ -91,6 +92,12 @@ def _region(
     from lesionboard.data.readers.boxes import parse_box
 
     return {"mask": mask, "box": parse_box((box or "").split(",")), "frame": frame, "phase": phase}
+
+
+def _click(click: str | None) -> tuple[int, int] | None:
+    from lesionboard.data.readers.boxes import parse_click
+
+    return parse_click(click or "")
 
 
 def _show() -> Any:
@@ -170,8 +177,10 @@ def predict(
     model: Model,
     source: Input,
     out: Out,
+    masks: Annotated[Path | None, Option(help="A folder for the masks that are found.")] = None,
     mask: Mask = None,
     box: Box = None,
+    click: Click = None,
     frame: Frame = None,
     phase: Phase = None,
     columns: Columns = None,
@@ -179,7 +188,13 @@ def predict(
 ) -> None:
     """Write a CSV row for each case."""
     lesionboard.predict(
-        model, source, out, **_region(mask, box, frame, phase), **_reading(columns, mask_label)
+        model,
+        source,
+        out,
+        masks=masks,
+        click=_click(click),
+        **_region(mask, box, frame, phase),
+        **_reading(columns, mask_label),
     )
 
 
@@ -211,6 +226,7 @@ def explain(
     ] = "highest_mass",
     mask: Mask = None,
     box: Box = None,
+    click: Click = None,
     frame: Frame = None,
     phase: Phase = None,
     columns: Columns = None,
@@ -222,6 +238,7 @@ def explain(
         source,
         out,
         map=map,
+        click=_click(click),
         **_region(mask, box, frame, phase),
         **_reading(columns, mask_label),
     )

@@ -68,14 +68,20 @@ def created(study: Path, copied: bool) -> None:
 
 
 def scores(findings: "Findings", report: Path) -> None:
-    print(f"\nChosen: {findings.chosen} ({', '.join(findings.winner.members)})")
-    parts: dict[str, Scores] = {}
-    for part, assessment in findings.assessments.items():
-        name = assessment.title or title(part)
-        parts[name] = assessment.summary
-        if assessment.with_leaks:
-            parts[f"{name}, with leaks"] = assessment.with_leaks
-    _scores(parts, findings.assessments["oof"].summary.positive_class, findings.operating_point)
+    for own in findings.ways.values() or [findings]:
+        way = f", {title(own.way)}" if own.way else ""
+        print(f"\nChosen{way}: {own.chosen} ({', '.join(own.winner.members)})")
+        parts: dict[str, Scores] = {}
+        finder = []
+        for part, assessment in own.assessments.items():
+            name = assessment.title or title(part)
+            parts[name] = assessment.summary
+            if assessment.with_leaks:
+                parts[f"{name}, with leaks"] = assessment.with_leaks
+            finder += [f"The finder, {name}: {assessment.finder}."] * bool(assessment.finder)
+        _scores(parts, own.assessments["oof"].summary.positive_class, own.operating_point)
+        for line in finder:
+            print(line)
     if findings.operating_point:
         print(f"{OUT_OF_FOLD_CUT_OFF}.")
     print(f"\nReport: {report}")
@@ -87,10 +93,15 @@ def finished(findings: "Findings", study: Path) -> None:
 
 
 def evaluation(found: "Evaluation") -> None:
-    parts = {"cases": found, "lesions": found.per_lesion, "patients": found.per_patient}
-    parts["with training cases"] = found.with_training_cases
-    present = {name: each for name, each in parts.items() if each}
-    _scores(present, found.positive_class, found.operating_point)
+    for own in filter(None, (found, found.other_way)):
+        if own.way:
+            print(f"\n{title(own.way).capitalize()}:")
+        parts = {"cases": own, "lesions": own.per_lesion, "patients": own.per_patient}
+        parts["with training cases"] = own.with_training_cases
+        present = {name: each for name, each in parts.items() if each}
+        _scores(present, own.positive_class, own.operating_point)
+    if found.finder:
+        print(f"The finder: {found.finder}.")
     for reason, count in found.left_out.items():
         print(f"Left out: {count} case(s) {reason}.")
     print(*found.notes, sep="\n")

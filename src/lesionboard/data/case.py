@@ -1,6 +1,6 @@
 """A case: first as a reader lists it, then with what decoding found, then as pixels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -54,6 +54,8 @@ class Entry:
     masks: tuple[str, ...] = ()
     mask_label: str | None = None  # which of the masks' labels is the lesion
     box: Box | None = None
+    click: tuple[int, int] | None = None  # (x, y) of a point in the lesion
+    search_frames: bool = False  # whether a finder chooses the frame when nothing else does
     split: Literal["train", "test"] | None = None
     site: str | None = None
     frame: int | None = None
@@ -79,6 +81,12 @@ class Case(Entry):
     region: Region
     blank: bool
     findings: int = 1  # separate lesions in its mask
+    frames: int = 1
+
+    @property
+    def searchable(self) -> bool:
+        """Whether a finder would have to choose the frame, were the region not given."""
+        return self.frames > 1 and self.frame is None
 
     @property
     def person(self) -> str:
@@ -113,6 +121,13 @@ class Scan:
     frame: int = 0
     others: tuple["Scan", ...] = ()  # the mask's separate, smaller lesions, each on its own frame
     no_lesion: str | None = None  # why a mask that is not empty gave no lesion
+    click: tuple[int, int] | None = None
+    frames: tuple["Scan", ...] = ()  # those for a finder to search, when nothing chose one
+    stored_shape: tuple[int, ...] | None = field(default=None, compare=False)  # before cropping
+
+    def alone(self) -> "Scan":
+        """The image without its regions."""
+        return replace(self, mask=None, box=None, click=None, others=(), no_lesion=None)
 
     @property
     def findings(self) -> list["Scan"]:

@@ -1,6 +1,6 @@
 """The one decoder behind training, the command line and the service."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import UnidentifiedImageError
 
-from lesionboard.data.case import Box, Entry, Scan
+from lesionboard.data.case import Box, Case, Entry, Scan
 from lesionboard.data.formats.base import Stack
 from lesionboard.data.formats.opening import FileSource, open_file
 from lesionboard.data.formats.raster import grey_if_possible
@@ -17,6 +17,9 @@ from lesionboard.data.regions.labels import Planes
 from lesionboard.data.regions.lesions import Lesion, check_box, find_lesions, within_box
 from lesionboard.data.regions.masks import read_masks
 from lesionboard.errors import DataError
+from lesionboard.runtime import evenly_spaced
+
+SEARCHED_FRAMES = 64
 
 
 @contextmanager
@@ -42,8 +45,8 @@ def open_stack(source: FileSource) -> Stack:
         return open_file(source)
 
 
-def read_entry(entry: Entry) -> tuple[Scan, str | None]:
-    """An entry's scan, and the patient id in its header."""
+def read_entry(entry: Entry) -> tuple[Scan, Stack]:
+    """An entry's scan, and the file that it is from."""
     stack = open_stack(Path(entry.path))
     scan = read_scan(
         stack,
@@ -54,8 +57,17 @@ def read_entry(entry: Entry) -> tuple[Scan, str | None]:
         phase=entry.phase,
         spacing=entry.spacing,
         name=entry.path,
+        click=entry.click,
+        search_frames=entry.search_frames,
     )
-    return scan, stack.patient
+    return scan, stack
+
+
+def read_alone(case: Case, load: Callable[[Case], Scan]) -> Scan:
+    """The case as if it came with no region. Nor may its mask choose a volume's frame."""
+    if case.searchable:
+        return read_entry(replace(case, masks=(), box=None, search_frames=True))[0]
+    return load(case).alone()
 
 
 def read_scan(
@@ -68,20 +80,26 @@ def read_scan(
     phase: str | None = None,
     spacing: tuple[float, float] | None = None,
     name: str = "",
+    click: tuple[int, int] | None = None,
     any_frame: bool = False,
+    search_frames: bool = False,
 ) -> Scan:
     """Decode one frame with its largest lesion, and any other lesions.
 
     `name` finds the image in a JSON file that covers several. With `any_frame`, the first phase and
-    its middle frame are used when nothing else selects one.
+    its middle frame are used when nothing else selects one. With `search_frames`, the scan then
+    holds frames from all through the stack.
     """
     stack, frame = _one_phase(stack, phase, frame, any_frame)
     if frame is not None and not 0 <= frame < stack.count:
         raise DataError(f"`frame` is {frame}, but its frames run from 0 to {stack.count - 1}")
     with _decoding("mask"):
         planes, no_lesion = read_masks(masks, mask_label, stack, name)
+    searched: Sequence[int] = ()
     if frame is None and (stack.count == 1 or not planes.keys() - {None}):
-        if stack.count > 1 and not any_frame:
+        if stack.count > 1 and search_frames and not (box or click):
+            searched = evenly_spaced(list(stack.order), SEARCHED_FRAMES)
+        elif stack.count > 1 and not any_frame:
             raise DataError(
                 f"it has {stack.count} frames: give `frame` (0 to {stack.count - 1}), or a `mask` "
                 f"volume that marks the lesion{f' ({no_lesion})' * bool(no_lesion)}"
@@ -98,6 +116,11 @@ def read_scan(
         check_box(box, shape)
         lesions = within_box(lesions, box, shape) if lesions else []
 
+    if click:
+        click = click[0] - crop.x, click[1] - crop.y
+        if not (0 <= click[0] < crop.width and 0 <= click[1] < crop.height):
+            raise DataError("its click lies outside the image: give x and y in pixels")
+
     @cache
     def pixels_of(index: int) -> np.ndarray:
         with _decoding("image"):
@@ -110,10 +133,13 @@ def read_scan(
         own = spacing or stack.spacing_at(own_box and own_box.shift(crop.x, crop.y))
         aspect = own[0] / own[1] if own else stack.aspect
         mask = lesion.mask(shape) if lesion else None
-        return Scan(pixels_of(index), mask, own_box, own, aspect, (crop.x, crop.y), index)
+        place = own, aspect, (crop.x, crop.y), index
+        return Scan(pixels_of(index), mask, own_box, *place, stored_shape=stack.shape)
 
     if not lesions:
-        return replace(scan_of(frame or 0, box, None), no_lesion=no_lesion)
+        frames = tuple(scan_of(index, None, None) for index in searched)
+        scan = scan_of(frame or 0, box, None)
+        return replace(scan, no_lesion=no_lesion, click=click, frames=frames)
     first, *others = (
         scan_of(lesion.frame, box if box and len(lesions) == 1 else lesion.box, lesion)
         for lesion in lesions

@@ -106,7 +106,7 @@ def _stamp(entry: Entry, code: str) -> str:
 
 def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError:
     try:
-        scan, patient = read_entry(entry)
+        scan, stack = read_entry(entry)
     except DataError as error:
         return DataError(str(error))  # without the traceback, which holds the file's bytes
     parts = _serialise(scan)
@@ -125,7 +125,8 @@ def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError
         "region": scan.region,
         "blank": scan.limits[0] == scan.limits[1],
         "findings": len(scan.findings),
-        "patient": patient,
+        "frames": stack.count,
+        "patient": stack.patient,
         "no_lesion": scan.no_lesion,
     }
 

@@ -80,6 +80,11 @@ class View(Spec):
         return "mask" if self.mask_channel else "none" if self.kind == "whole" else "box"
 
     @property
+    def ignores_region(self) -> bool:
+        """Whether every lesion of a picture gives the same inputs."""
+        return self.needs == "none" and self.remove_labels is not True
+
+    @property
     def max_inputs(self) -> int:
         return self.max_patches if self.kind == "sliding" else 1
 

@@ -62,8 +62,11 @@ def _score_attention(work: Workspace, out: Path, fit: Path, fold: Fold, _code: s
     (out / "scores.json").write_text(json.dumps(scores))
 
 
-def texture_task(job: Job, members: Mapping[str, Member]) -> Task | None:
-    """Ranks the first texture member's features, and sets them against the first network's."""
+def texture_task(job: Job, members: Mapping[str, Member], positions: np.ndarray) -> Task | None:
+    """Ranks the first texture member's features, and sets them against the first network's.
+
+    `positions` are those of the job's cases among all training cases.
+    """
     fold = job.folds[0]
     texture = next((member for member in members.values() if isinstance(member, Texture)), None)
     network = next(
@@ -74,7 +77,9 @@ def texture_task(job: Job, members: Mapping[str, Member]) -> Task | None:
     features = texture.features(job.without_folds(), fold)
     sources, shards = [f.source for f in features], [f.shards for f in features]
     deep = network.features(job.without_folds(), fold)[0].shards
-    return job.task(_compare_features, sources, shards, deep, fold, _own_code(), seconds=2)
+    return job.task(
+        _compare_features, sources, shards, deep, fold, positions.tolist(), _own_code(), seconds=2
+    )
 
 
 def _compare_features(
@@ -84,6 +89,7 @@ def _compare_features(
     shards: list[list[Path]],
     deep: list[Path],
     fold: Fold,
+    positions: list[int],
     _code: str,
 ) -> None:
     from sklearn.decomposition import PCA
@@ -107,7 +113,7 @@ def _compare_features(
     planes = {"texture": texture, "deep": embedding} if len(shown) > 2 else {}
     result = {
         "ranking": [[names[i], float(gains[i]), float(correlation[i])] for i in best],
-        "cases": shown.tolist(),
+        "cases": [positions[case] for case in shown],
         "planes": {k: PCA(2, random_state=0).fit_transform(x).tolist() for k, x in planes.items()},
     }
     (out / "features.json").write_text(json.dumps(result))

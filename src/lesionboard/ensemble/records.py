@@ -6,10 +6,12 @@ import numpy as np
 
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.finding import FinderScores
 from lesionboard.evaluation.held_out import HeldOutScores
 from lesionboard.evaluation.significance import Comparison, compare
 from lesionboard.evaluation.summary import Scores, score
 from lesionboard.inference.decision import OperatingPoint
+from lesionboard.inference.manifest import Way
 from lesionboard.spec import Spec
 
 BEST_MEMBER = "best-member"  # the candidate of one member
@@ -50,6 +52,7 @@ class Assessment(HeldOutScores):
     probabilities: list[list[float]]
     predicted: list[int] = []  # studies of bundle formats 1 and 2 lack it
     title: str | None = None  # of an external set
+    finder: FinderScores | None = None  # from the image alone
 
     @classmethod
     def of(
@@ -83,6 +86,14 @@ class Findings(Spec):
     operating_point: OperatingPoint | None = None
     best_member_threshold: float | None = None
     latency_ms: float = 0  # measured, for one case
+    # With a finder: the way that these results are for, and the same results for the other way.
+    way: Way | None = None
+    other_way: "Findings | None" = None
+
+    @property
+    def ways(self) -> dict[Way, "Findings"]:
+        """The headline's first. Empty with no finder."""
+        return {each.way: each for each in (self, self.other_way) if each and each.way}
 
     @property
     def winner(self) -> EnsembleRecord:
@@ -111,6 +122,21 @@ class Findings(Spec):
 
     def metrics(self) -> dict[str, float]:
         """The metrics under their MLflow and DVC names, which contain nothing from the user's files."""
+        flat = self._own_metrics()
+        for way, findings in self.ways.items():
+            own = findings._own_metrics()
+            flat |= {f"{way}_{name}": value for name, value in own.items()}
+            # A set with no regions can only be scored from its images.
+            unscored = tuple(
+                f"{part}_" for part in findings.assessments.keys() - self.assessments.keys()
+            )
+            flat |= {name: value for name, value in own.items() if name.startswith(unscored)}
+            for part, assessment in findings.assessments.items():
+                scores = assessment.finder.metrics() if assessment.finder else {}
+                flat |= {f"{part}_{name}": value for name, value in scores.items()}
+        return flat
+
+    def _own_metrics(self) -> dict[str, float]:
         flat = {} if self.threshold is None else {"threshold": self.threshold}
         for part, assessment in self.assessments.items():
             flat |= {f"{part}_{name}": e.value for name, e in assessment.summary.metrics.items()}

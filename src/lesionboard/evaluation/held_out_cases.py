@@ -44,6 +44,13 @@ class HeldOut:
     def fresh(self) -> list[Case]:
         return list(compress(self.cases, ~self.leaks))
 
+    def with_regions(self, predictions: Sequence[Prediction]) -> tuple["HeldOut", list[Prediction]]:
+        """Only the cases that have a region, and their predictions."""
+        kept = np.array([case.region != "none" for case in self.cases])
+        left_out = self.left_out + Counter({"without a region": int((~kept).sum())})
+        held = HeldOut(list(compress(self.cases, kept)), self.leaks[kept], left_out)
+        return held, list(compress(predictions, kept))
+
     def score(self, model: Model, predictions: Sequence[Prediction]) -> HeldOutScores:
         """`predictions` are the model's, for all of `cases`."""
         cohort = Cohort.of(self.cases, model.classes, model.manifest.positive_class)
@@ -53,5 +60,6 @@ class HeldOut:
             "set_size": np.array([len(p.prediction_set) for p in predictions]),
             "out_of_distribution": np.array([p.out_of_distribution for p in predictions]),
         }
-        cohort = cohort.at(model.manifest.decision.threshold)
+        if model.manifest.decision.threshold is not None:
+            cohort = cohort.at(np.array([p.threshold for p in predictions]))
         return score_held_out(cohort, as_array(predictions), self.leaks, self.left_out, trust)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 TITLES = {
     "oof": "out of fold",
+    "alone": "from the image alone",
+    "given": "with the expert's region",
     "auc": "AUC",
     "npv": "NPV",
     "precision": "PPV",

@@ -1,8 +1,7 @@
 """Explanations for many cases, as files."""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from lesionboard.data.case import Entry
 from lesionboard.data.listing import raise_fatal, unusable
@@ -10,22 +9,25 @@ from lesionboard.data.table import write_table
 from lesionboard.errors import DataError
 from lesionboard.explain.ensemble import MapChoice, explain_scan
 from lesionboard.explain.overlay import overlay
-from lesionboard.inference.batch import read
+from lesionboard.inference.batch import file_name, for_model, read
 from lesionboard.inference.model import Model
 from lesionboard.runtime import Progress
 
 TABLE = "explanations.csv"
-HEADER = ("image", "overlay", "prediction", "probability", "map", "consistency", "features")
-
-
-def _overlay_name(number: int, entry: Entry) -> str:
-    """Numbered, since one image may hold several lesions."""
-    stem = re.sub(r"[^\w.-]", "_", PureWindowsPath(entry.image).stem)[:80]
-    return f"{number:04d}-{stem}.png"
+HEADER = (
+    "image",
+    "overlay",
+    "prediction",
+    "probability",
+    "map",
+    "consistency",
+    "features",
+    "region",
+)
 
 
 def files_to_write(entries: Sequence[Entry], out: Path) -> list[Path]:
-    return [out / TABLE, *(out / _overlay_name(*each) for each in enumerate(entries, 1))]
+    return [out / TABLE, *(out / file_name(*each) for each in enumerate(entries, 1))]
 
 
 def write_explanations(
@@ -35,12 +37,12 @@ def write_explanations(
     rows, problems = [], []
     for number, entry in enumerate(entries, 1):
         try:
-            scan = read(entry)
+            scan = read(for_model(model, entry))
             found = explain_scan(model, scan, choice)
         except DataError as error:
             problems.append(unusable(entry.image, error))
             continue
-        name = _overlay_name(number, entry)
+        name = file_name(number, entry)
         overlay(found.scan, found.heat).save(out / name, compress_level=1)
         answer = found.prediction
         drivers = (
@@ -55,6 +57,7 @@ def write_explanations(
                 "; ".join(f"{member}: {method}" for member, method in found.methods.items()),
                 found.consistency,
                 "; ".join(drivers),
+                answer and answer.region,
             ]
         )
         progress(number, len(entries))

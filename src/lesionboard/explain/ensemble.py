@@ -11,6 +11,8 @@ from lesionboard.explain.consistency import consistency
 from lesionboard.explain.drivers import driving_features
 from lesionboard.explain.tissue_map import tumour_map
 from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.predictor import Predictor
 
 MapChoice = Literal["highest_mass", "weighted"]
 
@@ -34,22 +36,25 @@ def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -
         return Explanation(scan, None, heat_map, {model.name: "tumour probability"}, None, {})
     inputs, prediction = model.most_suspicious(model.inputs(scan))
     scan = inputs.scan
-    target = model.classes.index(prediction.prediction)
-    members = model.manifest.members
+    members = model.manifest.answering("given" if prediction.region == "given" else "alone").members
+    targets = {member.name: _target(model, inputs, member, prediction) for member in members}
     masses = {
         m.name: m.accuracy * prediction.members[m.name][prediction.prediction] for m in members
     }
     heats, methods = [], {}
     for member in sorted(members, key=lambda member: -masses[member.name]):
-        if found := attention(inputs, member.replicas, target):
+        if found := attention(inputs, member.replicas, targets[member.name]):
             heats.append(masses[member.name] * found.heat)
             methods[member.name] = found.method
             if choice == "highest_mass":
                 break
     heat = normalised(np.sum(heats, axis=0)) if heats else None
     drivers = {
-        member.name: driving_features(inputs, member.replicas[0], target) for member in members
+        member.name: driving_features(inputs, member.replicas[0], targets[member.name])
+        for member in members
     }
+    if prediction.region == "none" and model.manifest.finder:
+        scan = scan.alone()  # the best guess is not reported as a lesion
     return Explanation(
         scan=scan,
         prediction=prediction,
@@ -57,4 +62,16 @@ def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -
         methods=methods,
         consistency=None if heat is None or scan.mask is None else consistency(heat, scan.mask),
         features={name: features for name, features in drivers.items() if features},
+    )
+
+
+def _target(model: Model, inputs: Inputs, member: Predictor, prediction: Prediction) -> int:
+    """The predicted class among the member's own. If it knows no normal class, its own choice."""
+    known, shares = list(model.classes), member.replicas[0].predict(inputs)
+    if len(shares) < len(known):
+        known = [name for name in known if name != model.manifest.normal_class]
+    return (
+        known.index(prediction.prediction)
+        if prediction.prediction in known
+        else int(shares.argmax())
     )

@@ -1,18 +1,25 @@
 """A scan as a picture, with its lesion outlined and heat on top."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from PIL import Image
 
 from lesionboard.data.case import Box, Scan
+from lesionboard.data.regions.marks import Outline
 
 OPACITY = 0.55
 OUTLINE = (255, 213, 74)
+FOUND = (0, 200, 255)
 OUTLINE_ON_HEAT = (255, 255, 255)
 
 
 def overlay(
-    scan: Scan, heat: np.ndarray | None = None, longest_side: int | None = None
+    scan: Scan,
+    heat: np.ndarray | None = None,
+    longest_side: int | None = None,
+    found: Sequence[Outline] = (),
 ) -> Image.Image:
     picture = scan.display()
     picture = picture.copy() if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
@@ -32,6 +39,7 @@ def overlay(
                 cv2.drawContours(picture, outlines, -1, colour, thickness)
     elif scan.box:
         cv2.rectangle(picture, tuple(scan.box), colour, thickness)
+    cv2.polylines(picture, [np.array(o, np.int32) for o in found], True, FOUND, thickness + 1)
     image = Image.fromarray(picture)
     if longest_side:
         image.thumbnail((longest_side, longest_side))

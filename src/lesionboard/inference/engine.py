@@ -46,6 +46,10 @@ class Engine:
         return self._steps[name]
 
     def run(self, architecture: Architecture, part: Part, inputs: np.ndarray) -> np.ndarray:
+        """Run stages of a backbone."""
+        return self.run_graph(part, inputs)
+
+    def run_graph(self, part: Part, inputs: np.ndarray) -> np.ndarray:
         requests = vars(self._local)
         key = part.graph + part.weights
         if key not in requests:

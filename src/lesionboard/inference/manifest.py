@@ -12,11 +12,14 @@ from lesionboard.data.case import REGIONS, Region
 from lesionboard.errors import ModelError
 from lesionboard.inference.decision import OperatingPoint
 from lesionboard.inference.engine import Precision
+from lesionboard.inference.finder import Finder
 from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.spec import Spec
 
 FORMAT = 3
 FILE_NAME = "bundle.json"
+# How a case is answered: with its expert's region, or from its image alone.
+Way = Literal["given", "alone"]
 
 
 class Decision(Spec):
@@ -30,23 +33,52 @@ class Decision(Spec):
     positive_patients: int | None = None  # the number that the threshold was fitted on
 
 
-class Manifest(Spec):
+class Ensemble(Spec):
+    """What answers in one way. Each way is chosen, calibrated and cut off on its own."""
+
+    members: tuple[Predictor, ...]
+    combiner_name: str
+    combiner: str
+    decision: Decision
+
+
+class Manifest(Ensemble):
+    """Its own ensemble answers for given regions, and `alone` for those that the finder marks."""
+
     # Each format adds keys, whose defaults keep the earlier formats' behaviour.
     format: Literal[1, 2, 3] = 3
     name: str
     classes: tuple[str, ...]
     positive_class: str | None
-    members: tuple[Predictor, ...]
-    combiner_name: str
-    combiner: str
-    decision: Decision
     novelty: str
     seen: str
     precision: Precision = "float32"
     tissue_window: int | None = None  # set when it tells tumour patches from parenchyma
+    finder: Finder | None = None
+    alone: Ensemble | None = None
+    headline: Way = "given"
+
+    @property
+    def ways(self) -> list[Way]:
+        """The headline's first."""
+        if self.alone is None:
+            return ["given"]
+        return ["alone", "given"] if self.headline == "alone" else ["given", "alone"]
+
+    def answering(self, way: Way) -> "Manifest":
+        """The manifest with that way's ensemble as its own."""
+        return self.model_copy(update=dict(self.alone)) if way == "alone" and self.alone else self
+
+    @property
+    def normal_class(self) -> str | None:
+        index = self.finder.normal_class if self.finder else None
+        return None if index is None else self.classes[index]
 
     @property
     def needs(self) -> Region:
+        """The region that a case has to come with."""
+        if self.finder:
+            return "none"
         return max((member.needs for member in self.members), key=REGIONS.index)
 
     @property

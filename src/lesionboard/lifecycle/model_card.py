@@ -4,28 +4,43 @@ from collections.abc import Mapping
 
 from lesionboard.evaluation.summary import Scores
 from lesionboard.evaluation.titles import shown_scores, title
-from lesionboard.inference.manifest import Manifest
+from lesionboard.inference.manifest import Manifest, Way
 
 INPUTS = {"none": "an image", "box": "an image, and a box or mask", "mask": "an image and a mask"}
 SHOWN = ("auc", "sensitivity", "specificity", "accuracy", "most_probable_accuracy")
+
+
+def inputs_needed(manifest: Manifest) -> str:
+    if manifest.finder:
+        return "an image alone, and takes a mask, box or click too"
+    return INPUTS[manifest.needs]
+
+
+def set_name(manifest: Manifest, part: str, way: Way) -> str:
+    """A row of the card's table."""
+    return f"{title(part)}, {title(way)}" if manifest.finder else title(part)
 
 
 def model_card(manifest: Manifest, scores: Mapping[str, Scores], notes: list[str]) -> str:
     facts = [
         f"Classes: {', '.join(manifest.classes)}",
         f"Positive class: {manifest.positive_class or 'none named'}",
-        f"Needs {INPUTS[manifest.needs]}",
-        f"Ensemble: {manifest.combiner_name} over {', '.join(m.name for m in manifest.members)}",
+        f"Needs {inputs_needed(manifest)}",
         f"Prediction sets aim at {manifest.decision.coverage:.0%} coverage",
-        str(manifest.operating_point or "The prediction is the most probable class"),
     ]
+    for way in manifest.ways:
+        own, lead = manifest.answering(way), f"{title(way).capitalize()}. " * bool(manifest.finder)
+        facts += [
+            f"{lead}Ensemble: {own.combiner_name} over {', '.join(m.name for m in own.members)}",
+            f"{lead}{own.operating_point or 'The prediction is the most probable class'}",
+        ]
     shown = shown_scores(SHOWN, scores.values(), manifest.operating_point)
     table = [
         f"| set | cases | {' | '.join(map(title, shown))} |",
         "| --- " * (2 + len(shown)) + "|",
     ]
-    for part, own in scores.items():
-        cells = [title(part), own.counted, *(own.metrics.get(name, "") for name in shown)]
+    for part, scored in scores.items():
+        cells = [part, scored.counted, *(scored.metrics.get(name, "") for name in shown)]
         table.append(f"| {' | '.join(map(str, cells))} |")
     purpose = "For research on images like its training images. Intervals are 95%."
     return "\n".join(

@@ -1,5 +1,6 @@
 """Promotion: challenger against champion, on patients that neither was trained on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from lesionboard.errors import DataError, ModelError
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.held_out_cases import HeldOut
 from lesionboard.evaluation.significance import Comparison, compare
-from lesionboard.inference.batch import as_array, predict_all
+from lesionboard.evaluation.titles import title
+from lesionboard.evaluation.ways import predict_ways, ways_for
+from lesionboard.inference.batch import as_array
+from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model
 from lesionboard.lifecycle.models import ADDRESS
 from lesionboard.lifecycle.scoring import usable_cases
@@ -84,21 +88,37 @@ def _contest(
             f"a fair comparison needs {FEWEST_PATIENTS} {unit} of two or more classes that neither "
             f"model was trained on, and there are {patients}: give more with --data"
         )
-    probabilities = [as_array(predict_all(model, cases)) for model in models]
-    comparison = compare(Cohort.of(cases, challenger.classes, None), *probabilities)
-    name, gain = (
-        ("AUC", comparison.auc)
-        if len(challenger.classes) == 2
-        else ("accuracy by the most probable class", comparison.accuracy)
-    )
-    assert gain is not None
+    ways = _shared_ways(models, cases)
+    answers = [predict_ways(m, cases, ways if m.manifest.finder else ["given"]) for m in models]
+    cohort, two_classes = Cohort.of(cases, challenger.classes, None), len(challenger.classes) == 2
+    name = "AUC" if two_classes else "accuracy by the most probable class"
+    comparisons, changes, worse = [], [], False
+    for way in ways:
+        comparison = compare(
+            cohort, *(as_array(each.get(way) or each["given"]) for each in answers)
+        )
+        gain, loss = comparison.auc if two_classes else comparison.accuracy, comparison.log_loss
+        assert gain is not None
+        lead = f"{title(way)}, " * any(model.manifest.finder is not None for model in models)
+        changes.append(f"{lead}{name} changes by {gain} and log loss by {loss}")
+        worse |= gain.value < -1e-9 or (gain.value < 1e-9 and loss.value > 1e-9)
+        comparisons.append(comparison)
     evidence = (
-        f"against version {champion.version} on {patients} held-out {unit}, {name} changes by "
-        f"{gain} and log loss by {comparison.log_loss}"
+        f"against version {champion.version} on {patients} held-out {unit}, {'; '.join(changes)}"
     )
-    if gain.value < -1e-9 or (gain.value < 1e-9 and comparison.log_loss.value > 1e-9):
+    if worse:
         raise ModelError(f"it is worse: {evidence}")
-    return evidence, comparison
+    return evidence, comparisons[0]
+
+
+def _shared_ways(models: Sequence[Model], cases: list[Case]) -> list[Way]:
+    """The ways in which both models answer, so that neither is given what the other is not."""
+    manifests = [model.manifest for model in models]
+    if not any(m.finder for m in manifests) or any(m.needs != "none" for m in manifests):
+        return ["given"]
+    if all(m.finder and ways_for(m, cases)[0] == "given" for m in manifests):
+        return ["given", "alone"]
+    return ["alone"]
 
 
 def _test_cases(study: Study) -> list[Case]:

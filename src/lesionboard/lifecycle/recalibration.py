@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,12 @@ from lesionboard.errors import DataError, ParamsError
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.held_out_cases import HeldOut
 from lesionboard.evaluation.summary import score
-from lesionboard.inference.batch import predict_all
+from lesionboard.evaluation.ways import predict_ways
 from lesionboard.inference.manifest import write_bundle
 from lesionboard.inference.seen import seen_hashes
 from lesionboard.learners.folds import assign_folds
 from lesionboard.lifecycle.building import decision_for
-from lesionboard.lifecycle.model_card import model_card
+from lesionboard.lifecycle.model_card import model_card, set_name
 from lesionboard.lifecycle.register import bundle_hash, summary_tags
 from lesionboard.lifecycle.scoring import usable_cases
 from lesionboard.study.outputs import data_hash
@@ -53,25 +54,39 @@ def recalibrate(
                 f"trained on, and {name!r} has {counts[name.casefold()]}: add more"
             )
     cohort = Cohort.of(cases, model.classes, old.positive_class)
-    members = [
-        [list(p.values()) for p in each.members.values()] for each in predict_all(model, cases)
-    ]
-    combined = model.engine.step(old.combiner)(np.reshape(members, (len(cases), -1)))
-    held_out, folds = np.zeros_like(combined), assign_folds(cohort.labels, cohort.patients, FOLDS)
+    folds = assign_folds(cohort.labels, cohort.patients, FOLDS)
     if folds.max() == 0:
         raise DataError("Recalibration needs cases of several patients: add more")
-    for held in (folds == fold for fold in np.unique(folds)):
-        held_out[held] = fit_calibration(combined[~held], cohort.labels[~held])(combined[held])
     target = sensitivity or old.decision.target_sensitivity
     trust = Trust(target_sensitivity=target, coverage=old.decision.coverage)
+    # The way with regions is refitted only on a sample where every case has one.
+    outlined = all(case.region != "none" for case in cases)
+    ways = [way for way in old.ways if way == "alone" or outlined or not old.finder]
 
     with tempfile.TemporaryDirectory() as scratch:
         bundle, blobs = Path(scratch), Blobs(Path(scratch, "blobs"))
-        calibration = blobs.put(fit_calibration(combined, cohort.labels).to_step().to_bytes())
-        changes = {
-            "decision": decision_for(calibration, cohort, held_out, trust),
-            "seen": blobs.put(seen_hashes(cases, model.engine.blobs.get(old.seen))),
+        changes: dict[str, Any] = {
+            "seen": blobs.put(seen_hashes(cases, model.engine.blobs.get(old.seen)))
         }
+        scores = {}
+        for way, predictions in predict_ways(model, cases, ways).items():
+            members = np.array(
+                [[list(p.values()) for p in each.members.values()] for each in predictions]
+            )
+            combined = model.engine.step(old.answering(way).combiner)(
+                members.reshape(len(cases), -1)
+            )
+            held_out = _cross_calibrated(combined, cohort.labels, folds)
+            calibration = blobs.put(fit_calibration(combined, cohort.labels).to_step().to_bytes())
+            refitted = {"decision": decision_for(calibration, cohort, held_out, trust)}
+            changes |= (
+                {"alone": old.alone.model_copy(update=refitted)}
+                if way == "alone" and old.alone
+                else refitted
+            )
+            scores[set_name(old, "sample, cross-fitted", way)] = score(
+                cross_fitted(cohort, held_out, folds, target), held_out
+            )
         manifest = old.model_copy(update=changes)
         write_bundle(bundle, manifest, [model.engine.blobs])
         tags = {
@@ -81,11 +96,9 @@ def recalibrate(
         }
         if known := [v for v in registry.versions() if v.tags.get("bundle") == tags["bundle"]]:
             return known[0].version
-        scores = score(cross_fitted(cohort, held_out, folds, target), held_out)
-        metrics = {f"sample_{name}": estimate.value for name, estimate in scores.metrics.items()}
-        card = model_card(
-            manifest, {"sample, cross-fitted": scores}, [f"Recalibrates version {base.version}"]
-        )
+        headline = next(iter(scores.values()))
+        metrics = {f"sample_{name}": estimate.value for name, estimate in headline.metrics.items()}
+        card = model_card(manifest, scores, [f"Recalibrates version {base.version}"])
         with single_run(registry.store, registry.name, "recalibration", tags, metrics) as run:
             log_model(registry.store, run, bundle)
     version = registry.add(
@@ -93,3 +106,10 @@ def recalibrate(
     )
     registry.assign_alias(version)
     return version
+
+
+def _cross_calibrated(combined: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    held_out = np.zeros_like(combined)
+    for held in (folds == fold for fold in np.unique(folds)):
+        held_out[held] = fit_calibration(combined[~held], labels[~held])(combined[held])
+    return held_out

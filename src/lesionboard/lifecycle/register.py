@@ -13,9 +13,9 @@ from filelock import FileLock
 
 from lesionboard.console import say
 from lesionboard.ensemble.records import Findings
-from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF
+from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
 from lesionboard.inference.manifest import FILE_NAME, read_manifest
-from lesionboard.lifecycle.model_card import model_card, scoring_caveat
+from lesionboard.lifecycle.model_card import model_card, scoring_caveat, set_name
 from lesionboard.spec import fingerprint
 from lesionboard.study.create import git
 from lesionboard.study.outputs import Study, data_hash
@@ -69,14 +69,22 @@ def register(study: Study) -> str:
             log_model(store, run, study.bundle)
             identity |= {TEST_SKETCH: lowest_hashes(case.digest for case in tested)}
             scored = 1 + sum(share_test_cases(identity, earlier.tags) for earlier in versions)
-            scores = {part: assessment.summary for part, assessment in findings.assessments.items()}
+            manifest = read_manifest(study.bundle)
+            assessed = [
+                (part, way, assessment)
+                for way, own in (findings.ways or {manifest.headline: findings}).items()
+                for part, assessment in own.assessments.items()
+            ]
+            scores = {set_name(manifest, part, way): a.summary for part, way, a in assessed}
             notes = [f"Data hash: {identity['data_hash']}"]
             notes += [f"Versions scored on these test cases, up to this one: {scored}"] * bool(
                 tested
             )
             if findings.operating_point:
                 notes.append(OUT_OF_FOLD_CUT_OFF)
-            manifest = read_manifest(study.bundle)
+            notes += [
+                f"The finder, {title(part)}: {a.finder}" for part, _, a in assessed if a.finder
+            ]
             card = model_card(manifest, scores, notes) + scoring_caveat(manifest)
             summary = summary_tags(findings.metrics(), findings.latency_ms)
             version = registry.get(registry.add(run, card, identity | summary))
@@ -106,7 +114,7 @@ def _may_promote(study: Study, bundle: str) -> bool:
 
 def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, str]:
     """Scores stored as tags on the version, so that listing versions needs no query per run."""
-    parts, names = ("oof", "test", "external"), ("auc", "accuracy")
+    parts, names = ("oof", "test", "external", "alone_oof", "alone_external"), ("auc", "accuracy")
     shown = {
         key: round(metrics[key], 4) for p in parts for n in names if (key := f"{p}_{n}") in metrics
     }
@@ -116,13 +124,18 @@ def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, s
 def _params(study: Study) -> dict[str, Any]:
     """The parameters to log, without the data section and the site, which may identify people."""
     keys = {"seed", "scale", "budget_minutes", "final_model", "trust", "ensemble"}
-    return study.params.model_dump(mode="json", include=keys) | {
-        "folds": study.params.split.folds,
-        "regions": study.plan.regions,
-        "training_cases": len(study.plan.cases),
-        "classes": ", ".join(study.plan.classes),
-        "positive_class": read_manifest(study.bundle).positive_class,
-    }
+    finder = {"finder": study.plan.finder.describe()} if study.plan.finder else {}
+    return (
+        study.params.model_dump(mode="json", include=keys)
+        | finder
+        | {
+            "folds": study.params.split.folds,
+            "regions": study.plan.regions,
+            "training_cases": len(study.plan.cases),
+            "classes": ", ".join(study.plan.classes),
+            "positive_class": read_manifest(study.bundle).positive_class,
+        }
+    )
 
 
 def _member_logs(study: Study) -> dict[str, MemberLog]:

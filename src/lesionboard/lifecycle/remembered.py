@@ -45,6 +45,9 @@ def _is_set(source: Path, study: Path, name: str, origin: str) -> bool:
 
 def for_models(reading: Reading, *manifests: Manifest) -> Reading:
     """The reading options, changed to skip masks that none of these models uses."""
-    needs = {"mask" if manifest.tissue_window else manifest.needs for manifest in manifests}
+    needs = {
+        "mask" if m.tissue_window else m.finder.taught_by if m.finder else m.needs
+        for m in manifests
+    }
     regions = "auto" if "mask" in needs else reading.regions if "box" in needs else "none"
     return reading.model_copy(update={"regions": regions})

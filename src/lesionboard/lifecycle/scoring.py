@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from lesionboard.console import say
@@ -14,21 +15,29 @@ from lesionboard.data.listing import leave_out_unusable, raise_fatal
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.reading import Reading
 from lesionboard.data.tissue import TissueTask, patch_entries
+from lesionboard.evaluation.finding import FinderScores
 from lesionboard.evaluation.held_out_cases import HeldOut
 from lesionboard.evaluation.summary import Scores, Summary
-from lesionboard.inference.batch import predict_all
+from lesionboard.evaluation.ways import predict_ways, score_finder, ways_for
 from lesionboard.inference.decision import OperatingPoint
+from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model
 from lesionboard.lifecycle.remembered import for_models
 from lesionboard.runtime import Progress, quietly
 
 
-class Evaluation(Summary):
-    model: dict[str, str | None]
+class WayScores(Summary):
+    way: Way | None  # None for a model with no finder
     operating_point: OperatingPoint | None
     trust: dict[str, float]
-    left_out: dict[str, int]  # by reason
     with_training_cases: Scores | None
+
+
+class Evaluation(WayScores):
+    model: dict[str, str | None]
+    other_way: WayScores | None
+    finder: FinderScores | None
+    left_out: dict[str, int]  # by reason
     notes: list[str]
 
 
@@ -39,7 +48,8 @@ def labelled_cases(
     model = models[0]
     listing = read_data(data, for_models(reading, *(each.manifest for each in models)))
     spell_as(listing.entries, model.classes)
-    found = ingest(listing.entries)
+    search = all(each.manifest.finder for each in models)
+    found = ingest([replace(entry, search_frames=search) for entry in listing.entries])
     problems, cases = listing.problems + found.problems, found.cases
     left_out = listing.left_out + leave_out_unusable(problems, reading)
     if not cases:
@@ -73,13 +83,28 @@ def evaluate(
             "The model was trained on every one of these cases: the scores are no test of it."
         )
         held = replace(held, leaks=~held.leaks)
-    scores = held.score(model, predict_all(model, held.cases, progress=progress))
+    manifest = model.manifest
+    answers = predict_ways(model, held.cases, ways_for(manifest, held.cases), progress=progress)
+    scores = {way: held.score(model, predictions) for way, predictions in answers.items()}
+    headline, *others = (
+        WayScores(
+            **dict(own.summary),
+            way=way if manifest.finder else None,
+            operating_point=manifest.answering(way).operating_point,
+            trust=own.trust,
+            with_training_cases=own.with_leaks,
+        )
+        for way, own in scores.items()
+    )
+    finder = None
+    if "alone" in answers:
+        finder = score_finder(model, held.fresh, list(compress(answers["alone"], ~held.leaks)))
+    left_out = {f"({cause})": count for cause, count in unread.items()}
     return Evaluation(
-        **dict(scores.summary),
+        **dict(headline),
         model={"name": model.name, "version": model.version},
-        operating_point=model.manifest.operating_point,
-        trust=scores.trust,
-        left_out={f"({cause})": count for cause, count in unread.items()} | scores.left_out,
-        with_training_cases=scores.with_leaks,
+        other_way=next(iter(others), None),
+        finder=finder,
+        left_out=left_out | next(iter(scores.values())).left_out,
         notes=notes,
     )

@@ -35,6 +35,14 @@ class Fold(Keyed):
     seed: int
 
 
+@dataclass(frozen=True)
+class SharedMaps:
+    """The tasks that prepare the finder's backbone, and run it over every case."""
+
+    network: Task
+    shards: list[Task]
+
+
 def blinded(case: Case) -> Case:
     """The case with only what is needed to load it. Its name, ids and columns could leak its label."""
     return Case(
@@ -47,13 +55,14 @@ def blinded(case: Case) -> Case:
         phase=case.phase,
         spacing=case.spacing,
         key=case.key,
-        digest="",
+        digest=case.digest,
         signature="",
         width=case.width,
         height=case.height,
         region=case.region,
         blank=case.blank,
         findings=case.findings,
+        frames=case.frames,
     )
 
 
@@ -74,6 +83,7 @@ class Job:
         cases = [blinded(case) for case in cases]
         self.work, self.cases, self.seed, self.code = work, cases, seed, code
         self.sizes = cache(work.sizes)
+        self.maps: SharedMaps | None = None
         chunks = (cases[start : start + SHARD] for start in range(0, len(cases), SHARD))
         self.shards = [Shard(fingerprint([case.key for case in chunk]), chunk) for chunk in chunks]
         groups = np.unique(groups, return_inverse=True)[1]
@@ -89,6 +99,30 @@ class Job:
 
         self.folds = [fold(number) for number in np.unique(folds).tolist()]
         self.all_cases = fold(int(folds.max()) + 1)
+
+    def with_maps(self, maps: SharedMaps) -> Self:
+        job = copy.copy(self)
+        job.maps = maps
+        return job
+
+    def subset(self, positions: np.ndarray) -> "Job":
+        """The job for some of the cases, in the same folds. Classes that they lack are dropped."""
+        if len(positions) == len(self.cases):
+            return self
+        folds = np.zeros(len(self.cases), int)
+        for fold in self.folds:
+            folds[fold.held] = fold.number
+        job = Job(
+            self.work,
+            [self.cases[index] for index in positions],
+            np.unique(self.all_cases.labels[positions], return_inverse=True)[1],
+            self.all_cases.groups[positions],
+            folds[positions],
+            seed=self.seed,
+            code=self.code,
+        )
+        job.maps = self.maps
+        return job
 
     def without_folds(self) -> Self:
         """The job without its folds, for a member: one fold's training labels are another's held-out

@@ -8,6 +8,7 @@ from lesionboard.members.base import Member
 from lesionboard.members.finetune import FineTuned
 from lesionboard.members.frozen import Frozen
 from lesionboard.members.fusion import Fusion
+from lesionboard.members.maps import Maps
 from lesionboard.members.shape import Shape
 from lesionboard.members.texture import Texture
 from lesionboard.members.zones import Zones
@@ -17,6 +18,7 @@ KINDS: dict[str, type[Member]] = {
     "finetune": FineTuned,
     "frozen": Frozen,
     "fusion": Fusion,
+    "maps": Maps,
     "shape": Shape,
     "texture": Texture,
     "zones": Zones,

@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 
 
-def write_rows(folder: Path, per_case: Iterable[np.ndarray]) -> None:
+def write_rows(folder: Path, per_case: Iterable[np.ndarray], name: str = "rows") -> None:
     counts = []
-    with (folder / "rows.bin").open("wb") as file:
+    with (folder / f"{name}.bin").open("wb") as file:
         for rows in per_case:
             file.write(np.ascontiguousarray(rows).data)
             counts.append(len(rows))
     layout = {"counts": counts, "shape": rows.shape[1:], "dtype": rows.dtype.str}
-    (folder / "rows.json").write_text(json.dumps(layout))
+    (folder / f"{name}.json").write_text(json.dumps(layout))
 
 
 class Rows:
-    def __init__(self, shards: Sequence[Path]) -> None:
-        layouts = [json.loads((shard / "rows.json").read_bytes()) for shard in shards]
-        self._files = [shard / "rows.bin" for shard in shards]
+    def __init__(self, shards: Sequence[Path], name: str = "rows") -> None:
+        layouts = [json.loads((shard / f"{name}.json").read_bytes()) for shard in shards]
+        self._files = [shard / f"{name}.bin" for shard in shards]
         self._shape, self._dtype = layouts[0]["shape"], layouts[0]["dtype"]
         self._shard_starts = np.cumsum([0] + [sum(layout["counts"]) for layout in layouts])
         counts = np.concatenate([layout["counts"] for layout in layouts])

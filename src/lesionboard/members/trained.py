@@ -1,11 +1,13 @@
 """A member's tasks, and what they add up to once they have run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import safetensors.numpy
 
 from lesionboard.blobs import Blobs
+from lesionboard.inference.manifest import Way
 from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.members.base import Fitted, Member
 from lesionboard.members.job import Job
@@ -17,19 +19,39 @@ HEAD_MS = 0.1
 MS_PER_HEAD_BYTE = 1e-6
 
 
-class Trained(Spec):
+class Answers(Spec):
+    """A member's out-of-fold probabilities in one way."""
+
+    out_of_fold: str = ""  # the blob of each case's first lesion; absent in version 0.1.0
+    other_findings: dict[int, list[list[float]]] = {}  # by training case, its further lesions
+
+    @classmethod
+    def of(cls, by_case: Mapping[int, np.ndarray], blobs: Blobs) -> "Answers":
+        """From each case's (lesions, classes)."""
+        first = np.array([by_case[case][0] for case in range(len(by_case))])
+        shares = first / first.sum(axis=1, keepdims=True)
+        return Answers(
+            out_of_fold=blobs.put(safetensors.numpy.save({"probabilities": shares})),
+            other_findings={c: p[1:].tolist() for c, p in sorted(by_case.items()) if len(p) > 1},
+        )
+
+    def probabilities(self, blobs: Blobs) -> np.ndarray:
+        """Out of fold, as (training cases, classes)."""
+        return safetensors.numpy.load(blobs.get(self.out_of_fold))["probabilities"]
+
+
+class Trained(Answers):
+    """Its own answers are for the regions as they were supplied."""
+
     predictor: Predictor
     histories: list[list[dict[str, float]]]  # for each fold, a record of each epoch
     costs: dict[str, float]  # estimated milliseconds to serve, by piece of work
     fit_seconds: float
     consistency: float | None = None
-    # By training case: out-of-fold probabilities for each lesion but its largest.
-    other_findings: dict[int, list[list[float]]] = {}
-    out_of_fold: str = ""  # the blob of its probabilities; absent in version 0.1.0
+    alone: Answers | None = None
 
-    def probabilities(self, blobs: Blobs) -> np.ndarray:
-        """Out of fold, as (training cases, classes)."""
-        return safetensors.numpy.load(blobs.get(self.out_of_fold))["probabilities"]
+    def answers(self, way: Way) -> Answers:
+        return self.alone if way == "alone" and self.alone else self
 
 
 @dataclass(frozen=True)
@@ -51,23 +73,24 @@ class Schedule:
             dict.fromkeys([*(task for tasks in self.by_fold for task in tasks), *self.final])
         )
 
-    def collect(self, name: str, job: Job) -> Trained:
-        out_of_fold = np.zeros((len(job.cases), job.all_cases.classes))
-        histories = []
+    def out_of_fold(self, job: Job) -> np.ndarray:
+        """(the job's cases, its classes)."""
+        shares = np.zeros((len(job.cases), job.all_cases.classes))
         for fold, tasks in zip(job.folds, self.by_fold, strict=True):
-            bags = [Fitted.read(task.folder) for task in tasks]
-            out_of_fold[fold.held] = np.mean([bag.held_out for bag in bags], axis=0)
-            histories.append(bags[0].history)
+            shares[fold.held] = np.mean([Fitted.read(t.folder).held_out for t in tasks], axis=0)
+        return shares
+
+    def collect(self, name: str, job: Job) -> Trained:
+        shares = self.out_of_fold(job)
         replicas = tuple(Fitted.read(task.folder).replica for task in self.final)
-        accuracy = float((out_of_fold.argmax(axis=1) == job.all_cases.labels).mean())
+        accuracy = float((shares.argmax(axis=1) == job.all_cases.labels).mean())
         predictor = Predictor(name=name, replicas=replicas, accuracy=accuracy)
-        shares = out_of_fold / out_of_fold.sum(axis=1, keepdims=True)
         return Trained(
+            **dict(Answers.of(dict(enumerate(shares[:, None])), job.work.blobs)),
             predictor=predictor,
-            histories=histories,
+            histories=[Fitted.read(tasks[0].folder).history for tasks in self.by_fold],
             costs=_serving_costs(predictor, job),
             fit_seconds=sum(map(seconds_taken, self.tasks)),
-            out_of_fold=job.work.blobs.put(safetensors.numpy.save({"probabilities": shares})),
         )
 
 

@@ -15,6 +15,7 @@ from lesionboard.members.head import Head, HeadMember
 from lesionboard.members.job import Fold, Job
 from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.workspace import Workspace
+from lesionboard.tasks.task import Task
 
 MOST_CONVOLUTIONAL_STAGES = 6  # a network with more stages than this is a transformer
 TRANSFORMER_DEPTHS = (5 / 12, 7 / 12)
@@ -63,13 +64,15 @@ class Zones(NetworkMember, HeadMember):
             return [round(count * depth) for depth in TRANSFORMER_DEPTHS]
         return sorted({max(1, count - 2), max(1, count - 1)})
 
+    def source(self, job: Job) -> Task:
+        network = self.exported(job, None, [layer + 1 for layer in self._layers(job)])
+        return job.task(_with_zones, network, self.view, self.region, self.orientations, seconds=0)
+
+    def network_ms(self, job: Job) -> float:
+        return inference_ms(self.stages(job)[: self._layers(job)[-1] + 1]) * self.orientations
+
     def features(self, job: Job, fold: Fold) -> list[Features]:
-        layers = self._layers(job)
-        network = self.exported(job, None, [layer + 1 for layer in layers])
-        source = job.task(
-            _with_zones, network, self.view, self.region, self.orientations, seconds=0
-        )
-        ms = POOLING_MS + inference_ms(self.stages(job)[: layers[-1] + 1]) * self.orientations
+        source, ms = self.source(job), POOLING_MS + self.network_ms(job)
         return [
             extracted(
                 job, source, ms=ms, width=TYPICAL_WIDTH, rows=self.view.max_inputs, accelerated=True

@@ -15,6 +15,9 @@ members:
     backbone: tf_efficientnetv2_s.in21k
     layers: [4]
     view: {kind: lesion, size: 160, margin: 1.6, square: true, whole_size: 288}
+  finder-maps:
+    kind: maps
+    optional: true
   efficientnet-whole:
     kind: zones
     backbone: efficientnet_b0.ra_in1k

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from lesionboard.inference.engine import native_precision
 from lesionboard.members.base import Member
-from lesionboard.members.job import Job
-from lesionboard.members.trained import Schedule
+from lesionboard.members.finder_settings import FinderPlan, FinderSettings
+from lesionboard.members.training import Training
 from lesionboard.planning.plan import replace_member
 from lesionboard.runtime import cores
 from lesionboard.tasks.hardware import has_gpu
-from lesionboard.tasks.task import with_needs
+from lesionboard.tasks.task import Task, with_needs
 
 # Speed in units of one AVX2 core, on which the costs were fitted. The GPU's is a guess.
 GPU_SPEED = 20
@@ -18,6 +18,7 @@ BFLOAT16_SPEED = 1.5
 OTHER_STAGES_SECONDS = 35
 OTHER_STAGES_SECONDS_A_CASE = 0.01
 WORTHWHILE_SAVING = 0.01  # of the estimate
+FINDER_SHARE = 0.45  # of the budget
 OPTIONAL_STEPS = 2  # an optional member that must shrink further is better left out
 
 Members = dict[str, Member]
@@ -43,27 +44,47 @@ def this_machine() -> Machine:
 class TimeEstimate:
     """The minutes of a whole run, in which `scored` test and external cases are predicted too."""
 
-    def __init__(self, job: Job, refit: bool, scored: int, machine: Machine) -> None:
-        self.job, self.refit, self.scored, self.machine = job, refit, scored, machine
+    def __init__(self, training: Training, scored: int, machine: Machine) -> None:
+        self.training, self.scored, self.machine = training, scored, machine
+        finder = training.finder_schedule
+        self._finder = self._seconds_of(finder.tasks if finder else [], [])
         self._seconds: dict[str, dict[str, float]] = {}
 
     def __call__(self, members: Members) -> float:
         shared = {key: s for name in members for key, s in self._tasks(members, name).items()}
-        cases = len(self.job.cases) + self.scored
+        cases = len(self.training.every.cases) + self.scored
         rest = OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * cases
-        return (sum(shared.values()) / self.machine.speed + rest) / 60
+        return (sum((shared | self._finder).values()) / self.machine.speed + rest) / 60
 
     def _tasks(self, members: Members, name: str) -> dict[str, float]:
         """Each task's estimated seconds. Cached, since the search asks for a member hundreds of times."""
         if (key := _with_parts(members, name)) not in self._seconds:
-            goals = Schedule.of(members[name].linked(members), self.job, self.refit).tasks
-            again = self.scored / len(self.job.cases)
-            self._seconds[key] = {
-                task.key: task.seconds
-                * (1 + again * task.folder.is_relative_to(self.job.work.cache))
-                for task in with_needs(goals, skip_done=False)
-            }
+            tasks = self.training.tasks_of(members, name)
+            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found)
         return self._seconds[key]
+
+    def _seconds_of(self, goals: list[Task], predicting: list[Task]) -> dict[str, float]:
+        """A pass over the training cases, cached or `predicting`, is repeated for the scored ones."""
+        job = self.training.every
+        return {
+            task.key: task.seconds * (1 + again * self.scored / len(job.cases))
+            for task in with_needs(goals, skip_done=False)
+            for again in [task in predicting or task.folder.is_relative_to(job.work.cache)]
+        }
+
+
+def fit_finder(
+    wanted: FinderPlan, fixed: FinderSettings, without: TimeEstimate, minutes: float | None
+) -> TimeEstimate:
+    """The estimate with a finder, which is shrunk to its share of the budget."""
+    finder, base = wanted, without.training
+    while True:
+        training = Training.of(base.every, base.regions, finder, base.refit)
+        estimate = TimeEstimate(training, without.scored, without.machine)
+        cheaper = finder.cheaper(fixed)
+        if not (minutes and cheaper) or estimate({}) - without({}) <= FINDER_SHARE * minutes:
+            return estimate
+        finder = cheaper
 
 
 def _with_parts(members: Members, name: str) -> str:

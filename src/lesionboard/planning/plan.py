@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
-from lesionboard.data.case import REGIONS, Case, Region, covers
+from lesionboard.data.case import Case, Region
 from lesionboard.data.profile import Profile
 from lesionboard.errors import DataError, ParamsError
-from lesionboard.members.base import Member
+from lesionboard.inference.manifest import Way
+from lesionboard.members.base import Member, ViewMember
+from lesionboard.members.finder_settings import FinderPlan
 from lesionboard.members.kinds import Members
+from lesionboard.members.maps import Maps
 from lesionboard.spec import Spec, fingerprint
 
-# The share of a class that may lack a region and be left out, before regions go unused.
-STRAY_SHARE = 0.02
 FEWEST_PATIENTS = 3
 
 
@@ -25,20 +26,12 @@ class Plan(Spec):
     seed: int
     minutes: float  # estimated
     notes: list[str]
+    finder: FinderPlan | None = None
+    headline: Way = "given"
 
-
-def usable_region(cases: Sequence[Case], allowed: str) -> Region:
-    """The most detailed kind of region (mask, box or none) that nearly all cases of each class have.
-
-    If one class often lacked the region, its absence would leak the label.
-    """
-    totals = Counter(case.label for case in cases)
-    for region in reversed(REGIONS[1:]):
-        lacking = Counter(case.label for case in cases if not covers(case.region, region))
-        rare = all(count <= STRAY_SHARE * totals[label] for label, count in lacking.items())
-        if rare and allowed in ("auto", region):
-            return region
-    return "none"
+    def descriptions(self) -> dict[str, str]:
+        finder = {"the finder": self.finder.describe()} if self.finder else {}
+        return finder | {name: member.describe() for name, member in self.members.items()}
 
 
 def check_enough(
@@ -69,12 +62,27 @@ def check_enough(
             )
 
 
-def adapt(members: dict[str, Member], profile: Profile, notes: list[str]) -> dict[str, Member]:
-    """Adapt each member to the data's regions and sizes."""
+def adapt(
+    members: dict[str, Member],
+    profile: Profile,
+    notes: list[str],
+    *,
+    finder: bool = False,
+    partial: bool = False,
+) -> dict[str, Member]:
+    """Adapt each member to the data's regions and sizes.
+
+    Where regions are `partial`, a member of the whole image does without, and learns from every case.
+    """
     adapted: dict[str, Member] = {}
     used = {name for member in members.values() for name in member.uses}
     for name in TopologicalSorter({name: m.uses for name, m in members.items()}).static_order():
-        member = members[name].adapted(profile.region)
+        wanted = members[name]
+        if isinstance(wanted, Maps) and not finder:
+            notes += [f"{name} is left out, as there is no finder."] * (not wanted.optional)
+            continue
+        whole = partial and isinstance(wanted, ViewMember) and wanted.view.kind == "whole"
+        member = wanted.adapted("none" if whole else profile.region)
         if member is None or not adapted.keys() >= set(member.uses):
             notes.append(f"{name} is left out, as it needs masks.")
             continue

@@ -79,6 +79,11 @@ def methods(findings: Findings, folds: int | None, refit: bool, simulated: bool)
         ]
     else:
         lines = [f"The predictions of {members} were given for {scores.counted}."]
+    if findings.way:
+        lines.append(
+            "The finder was fitted in the same folds. From the image alone, each held-out case was "
+            "classified on the regions that its fold's finder marked."
+        )
     if count > 1:
         combiners = ", ".join(findings.settings.combiners).replace("_", " ")
         lines += [

@@ -48,6 +48,7 @@ class Context:
     consistency: dict[str, float] = field(default_factory=dict)
     features: dict[str, Any] | None = None
     regions: list[Picture] = field(default_factory=list)
+    outlines: list[Picture] = field(default_factory=list)
     mistakes: list[Picture] = field(default_factory=list)
     duplicates: list[Picture] = field(default_factory=list)
     attention: list[Picture] = field(default_factory=list)
@@ -66,6 +67,8 @@ def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
     every = [
         context.flow,
         tables.results(findings),
+        tables.ways(findings),
+        tables.finder(findings),
         tables.against_best_member(findings),
         tables.leaderboard("members", findings.members, findings),
         tables.leaderboard("fusion-schemes", fusions, findings),

@@ -76,6 +76,30 @@ def results(findings: Findings) -> ReportTable:
     return ReportTable("results", ["", *(part_title(*item) for item in parts.items())], rows)
 
 
+def ways(findings: Findings) -> ReportTable:
+    shown = ["auc", "most_probable_accuracy", *_shown(findings)[2:4], "log_loss"]
+    rows = [
+        [part_title(part, a), title(way), a.summary.cases, own.threshold]
+        + [a.summary.metrics.get(name) for name in shown]
+        for way, own in findings.ways.items()
+        for part, a in own.assessments.items()
+    ]
+    order = [row[0] for row in rows]
+    rows.sort(key=lambda row: order.index(row[0]))
+    return ReportTable("both-ways", ["", "way", "cases", "cut-off", *map(title, shown)], rows)
+
+
+def finder(findings: Findings) -> ReportTable:
+    rows = [
+        [part_title(part, a), s.images, s.lesions, s.dice, s.found, s.false_marks]
+        for own in findings.ways.values()
+        for part, a in own.assessments.items()
+        if (s := a.finder)
+    ]
+    header = ["", "images", "lesions", "Dice", "share of lesions found", "false marks per image"]
+    return ReportTable("finder", header, rows)
+
+
 def against_best_member(findings: Findings) -> ReportTable:
     rows = [
         [

@@ -74,7 +74,7 @@ def create_app(
         return await asyncio.wrap_future(workers.submit(function, *arguments))
 
     def answer(model: Model, upload: Upload) -> Answer:
-        prediction = model.classify(model.inputs(upload.scan()))
+        prediction = model.classify(model.inputs(upload.scan(model)))
         answers.labels(model.version, prediction.out_of_distribution).inc()
         return Answer.of(model, prediction)
 
@@ -92,6 +92,7 @@ def create_app(
         spacing: Annotated[list[str], Form(default_factory=list)],
         mask_label: Annotated[list[str], Form(default_factory=list)],
         phase: Annotated[list[str], Form(default_factory=list)],
+        click: Annotated[list[str], Form(default_factory=list)],
     ) -> Batch:
         """Classify several cases. Give each other field once for every image, in order, or not at all."""
         fields: dict[str, list[Any]] = {
@@ -100,7 +101,7 @@ def create_app(
             "frame": frame,
             "spacing": spacing,
         }
-        fields |= {"mask_label": mask_label, "phase": phase}
+        fields |= {"mask_label": mask_label, "phase": phase, "click": click}
         for name, values in fields.items():
             if len(values) not in (0, len(image)):
                 raise DataError(f"give `{name}` once for every image, or not at all")
@@ -176,17 +177,18 @@ def _png(image: Image.Image, header: str, details: dict[str, Any]) -> Response:
 
 
 def _preview(upload: Upload) -> Response:
-    scan = upload.scan(any_frame=True)
+    scan = upload.scan()
     return _png(overlay(scan), "X-Preview", {"frame": scan.frame, "origin": scan.origin})
 
 
 def _explanation(model: Model, upload: Upload, choice: Any) -> Response:
     from lesionboard.explain.ensemble import explain_scan
 
-    scan = upload.scan()
+    scan = upload.scan(model)
     found = explain_scan(model, scan, choice)
     details = {
         "prediction": found.prediction and found.prediction.prediction,
+        "region": found.prediction and found.prediction.region,
         "methods": found.methods,
         "consistency": found.consistency,
         "features": found.features,

@@ -2,8 +2,9 @@
 const $ = (id) => document.getElementById(id);
 const canvas = $("canvas");
 const HIGH_DISAGREEMENT = 0.2;
+const CLICK_SLIP = 3; // pixels
 // `turn` counts changes of case or region, so that a late answer is never shown for another.
-const state = { model: null, file: null, picture: null, shown: null, origin: [0, 0], points: [], turn: 0 };
+const state = { model: null, file: null, picture: null, shown: null, origin: [0, 0], points: [], found: [], turn: 0 };
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
@@ -37,16 +38,20 @@ async function loadModel() {
   $("tool").options[0].disabled = model.needs === "mask";
   if (model.needs === "mask") $("tool").value = "outline";
   $("advice").textContent = {
-    none: "This model reads the whole image.",
+    none: model.finder
+      ? "The image alone is enough. To point at a lesion, click it, drag a box or draw round it."
+      : "This model reads the whole image.",
     box: "Drag a box round the lesion.",
     mask: "This model needs a mask: draw round the lesion, or choose a mask file.",
   }[model.needs];
 }
 
-function form() {
+function form(forAnswer = false) {
   const body = new FormData();
   body.append("image", state.file);
-  if ($("frame").value) body.append("frame", $("frame").value);
+  // With nothing drawn, a finder searches every frame, unless the user typed one.
+  const searched = forAnswer && state.model?.finder && !state.frameTyped && !state.points.length;
+  if ($("frame").value && !searched) body.append("frame", $("frame").value);
   if ($("mask").files[0]) body.append("mask", $("mask").files[0]);
   return body;
 }
@@ -56,10 +61,19 @@ function corners() {
   return [Math.min(x0, x1), Math.min(y0, y1), Math.abs(x1 - x0), Math.abs(y1 - y0)];
 }
 
+function isClick() {
+  const [x0, y0] = state.points[0];
+  return state.points.every(([x, y]) => Math.hypot(x - x0, y - y0) <= CLICK_SLIP);
+}
+
 function formWithRegion() {
-  const body = form();
+  const body = form(true);
   const stored = ([x, y, ...size]) => [x + state.origin[0], y + state.origin[1], ...size];
-  if (state.points.length < 2) return body;
+  if (!state.points.length) return body;
+  if (isClick()) {
+    if (state.model.finder) body.append("click", stored(state.points[0]).join(","));
+    return body;
+  }
   if ($("tool").value === "box") body.append("box", stored(corners()).join(","));
   else body.set("mask", new Blob([JSON.stringify(state.points.map(stored))]), "outline.json");
   return body;
@@ -68,17 +82,25 @@ function formWithRegion() {
 function draw() {
   const pen = canvas.getContext("2d");
   pen.drawImage(state.shown, 0, 0);
-  if (state.points.length < 2) return;
-  Object.assign(pen, { strokeStyle: "#ffd54a", lineWidth: (2 * canvas.width) / canvas.clientWidth });
+  Object.assign(pen, { strokeStyle: "#00c8ff", lineWidth: (2 * canvas.width) / canvas.clientWidth });
+  for (const outline of state.found) {
+    pen.beginPath();
+    outline.forEach(([x, y]) => pen.lineTo(x - state.origin[0], y - state.origin[1]));
+    pen.closePath();
+    pen.stroke();
+  }
+  if (!state.points.length) return;
+  pen.strokeStyle = "#ffd54a";
   pen.beginPath();
-  if ($("tool").value === "box") pen.rect(...corners());
+  if (isClick()) pen.arc(...state.points[0], 2 * pen.lineWidth, 0, 2 * Math.PI);
+  else if ($("tool").value === "box") pen.rect(...corners());
   else state.points.forEach((point) => pen.lineTo(...point));
   pen.closePath();
   pen.stroke();
 }
 
 function forgetAnswer() {
-  Object.assign(state, { points: [], shown: state.picture, turn: state.turn + 1 });
+  Object.assign(state, { points: [], found: [], shown: state.picture, turn: state.turn + 1 });
   $("result").hidden = true;
 }
 
@@ -102,7 +124,7 @@ async function preview() {
 }
 
 function open(file) {
-  state.file = file;
+  Object.assign(state, { file, frameTyped: false });
   $("frame").value = $("mask").value = "";
   return preview();
 }
@@ -118,11 +140,18 @@ function show(answer) {
   );
   const { coverage, positive_class: positive } = state.model;
   const warnings = [
+    answer.note,
     answer.out_of_distribution && "This image is unlike the training images. Do not rely on the answer.",
     answer.prediction_set.length > 1 && "The model cannot narrow this case to one class.",
     answer.disagreement > HIGH_DISAGREEMENT && "The members disagree.",
   ];
   const remarks = [
+    answer.region === "found" && `Found ${answer.findings.length} lesion(s), outlined in blue, with confidence ${percent(answer.confidence)}.`,
+    answer.region === "none" && state.model.finder && !answer.note && "No lesion was found.",
+    answer.size_mm !== null && `Longest diameter: ${answer.size_mm} mm.`,
+    ...(answer.findings.length > 1 ? answer.findings : []).map(
+      ({ box, frame, prediction }) => `At x ${box[0]}, y ${box[1]}${frame ? ` in frame ${frame}` : ""}: ${prediction}.`,
+    ),
     `Prediction set, at ${Math.round(100 * coverage)}% coverage: ${answer.prediction_set.join(", ")}.`,
     answer.threshold !== null &&
       `${percent(answer.probabilities[positive])} for ${positive} is ${answer.above_threshold ? "at or above" : "below"} ` +
@@ -141,6 +170,15 @@ async function classify() {
   await loadModel();
   const answer = await (await call("predict", body)).json();
   if (turn !== state.turn) return;
+  if (answer.frame !== Number($("frame").value)) {
+    $("frame").value = answer.frame;
+    const picture = await createImageBitmap(await (await call("preview", form())).blob());
+    if (turn !== state.turn) return;
+    Object.assign(state, { picture, shown: picture });
+  }
+  const drawn = answer.findings.filter(({ confidence, frame }) => confidence !== null && frame === answer.frame);
+  state.found = drawn.map(({ outline }) => outline);
+  draw();
   show(answer);
   const response = await call("explain", body);
   const overlay = await createImageBitmap(await response.blob());
@@ -171,6 +209,7 @@ canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && a
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = showingErrors((event) => open(event.dataTransfer.files[0]));
 $("image").onchange = showingErrors(() => open($("image").files[0]));
+$("frame").oninput = () => (state.frameTyped = $("frame").value !== "");
 $("mask").onchange = $("frame").onchange = $("tool").onchange = showingErrors(preview);
 $("key").onchange = showingErrors(() => loadModel().then(preview));
 $("controls").onsubmit = showingErrors(classify);

@@ -6,11 +6,13 @@ from typing import Annotated, Self
 from fastapi import Depends, File, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
-from lesionboard.data.case import Region, Scan
+from lesionboard.data.case import Box, Region, Scan
 from lesionboard.data.decode import open_stack, read_scan
-from lesionboard.data.readers.boxes import parse_box
+from lesionboard.data.readers.boxes import parse_box, parse_click
 from lesionboard.data.readers.sheets import parse_spacing
+from lesionboard.data.regions.marks import Outline
 from lesionboard.errors import DataError
+from lesionboard.inference.locating import Origin
 from lesionboard.inference.model import FindingAnswer, Model, Prediction
 
 
@@ -32,9 +34,12 @@ class Upload:
         str, Form(description="The lesion's value, colour or name in the mask", examples=["2"])
     ] = ""
     phase: Annotated[str, Form(description="Of a dynamic series or 4D volume, from 0")] = ""
+    click: Annotated[
+        str, Form(description="x,y of a point in the lesion", examples=["120,440"])
+    ] = ""
 
-    def scan(self, any_frame: bool = False) -> Scan:
-        """`any_frame` takes the middle frame when nothing chooses one."""
+    def scan(self, model: Model | None = None) -> Scan:
+        """When nothing chooses a frame, the model's finder does. With no model, it is the middle one."""
         stack = open_stack(self.image.file.read())
         return read_scan(
             stack,
@@ -45,7 +50,9 @@ class Upload:
             mask_label=self.mask_label,
             frame=self.frame,
             phase=self.phase,
-            any_frame=any_frame,
+            click=parse_click(self.click),
+            any_frame=model is None,
+            search_frames=bool(model and model.manifest.finder),
             spacing=parse_spacing(self.spacing),
             name=self.image.filename or "",
         )
@@ -72,7 +79,7 @@ class Answer(BaseModel):
     )
     most_probable: str = Field(examples=["malignant"])
     threshold: float | None = Field(
-        description="The cut-off on the positive class's probability, if the model has one",
+        description="The cut-off on the positive class's probability for this answer, if there is one",
         examples=[0.22],
     )
     probabilities: dict[str, float] = Field(examples=[{"benign": 0.13, "malignant": 0.87}])
@@ -90,12 +97,23 @@ class Answer(BaseModel):
     findings: list[FindingAnswer] = Field(
         description="Each separate lesion, with the one that is answered for first"
     )
+    region: Origin = Field(
+        description="Whether the lesion's region was given or found, or there is none"
+    )
+    outline: Outline | None = Field(description="The lesion's [x, y] corners, in the stored frame")
+    box: Box | None = Field(description="Its x, y, width and height")
+    frame: int = Field(description="The frame that was classified")
+    confidence: float | None = Field(description="The finder's, from 0 to 1", examples=[0.97])
+    size_mm: float | None = Field(description="The longest diameter, where the spacing is known")
+    note: str | None = Field(
+        description="Set when nothing convincing was found, and there is no normal class"
+    )
     model: ModelName
 
     @classmethod
     def of(cls, model: Model, prediction: Prediction) -> Self:
         name = ModelName(name=model.name, version=model.version)
-        return cls(**vars(prediction), threshold=model.manifest.decision.threshold, model=name)
+        return cls(**vars(prediction), model=name)
 
 
 class Failure(BaseModel):
@@ -116,7 +134,8 @@ class ModelFacts(ModelName):
     classes: list[str]
     positive_class: str | None
     needs: Region = Field(description="The region that a request has to carry")
-    members: list[str]
+    finder: bool = Field(description="Whether it finds the lesion itself, and takes a click")
+    members: list[str] = Field(description="Like the rest, those of the headline way")
     combiner: str
     threshold: float | None
     operating_point: str | None = Field(description="The threshold and its promise, in words")
@@ -125,13 +144,14 @@ class ModelFacts(ModelName):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        manifest = model.manifest
+        manifest = model.manifest.answering(model.manifest.headline)
         return cls(
             name=model.name,
             version=model.version,
             classes=list(model.classes),
             positive_class=manifest.positive_class,
             needs=manifest.needs,
+            finder=manifest.finder is not None,
             members=[member.name for member in manifest.members],
             combiner=manifest.combiner_name,
             threshold=manifest.decision.threshold,

@@ -25,6 +25,8 @@ def run(root: Path) -> None:
         "code": study_code(text),
         "precision": training_precision(cache),
         "weights": _weights(root, params),
+        # DVC refuses to depend on a key that an earlier release's params.yaml lacks.
+        "finder": repr(params.get("finder", {})) if isinstance(params, dict) else None,
         "order": {key: list(map(str, _section(params, key))) for key in ORDERED},
     }
     (root / "outputs").mkdir(exist_ok=True)

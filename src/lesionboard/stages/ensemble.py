@@ -13,16 +13,17 @@ from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.selection import select
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.positive import choose_positive
+from lesionboard.evaluation.titles import title
 from lesionboard.inference.decision import by_suspicion
 from lesionboard.inference.engine import Engine, native_precision
-from lesionboard.inference.manifest import Manifest, write_bundle
+from lesionboard.inference.manifest import Ensemble, Manifest, Way, write_bundle
 from lesionboard.inference.model import Model
 from lesionboard.inference.novelty import appearance
 from lesionboard.inference.seen import seen_hashes
 from lesionboard.inference.steps.step import Step
 from lesionboard.learners.novelty import fit_novelty
 from lesionboard.lifecycle.building import decision_for, safe_precision
-from lesionboard.members.trained import Trained
+from lesionboard.members.trained import Answers
 from lesionboard.runtime import evenly_spaced, in_threads
 from lesionboard.study.outputs import Chosen, Study
 
@@ -32,15 +33,39 @@ PRECISION_CASES = 48
 
 def run(root: Path) -> None:
     study = Study(root)
-    params, plan, cases, trained = (
-        study.params,
-        study.plan,
-        study.training_cases,
-        study.trained.members,
-    )
-    pool = study.pool()
+    params, plan, cases = study.params, study.plan, study.training_cases
     cohort = Cohort.of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
-    _answer_for_most_suspicious(pool, [trained[name] for name in pool.names], cohort.positive_index)
+    blobs, marked = Blobs(study.bundle / "blobs"), study.trained.marked
+    given, chosen = _choose(study, cohort, blobs, "given")
+    alone = None
+    if marked:
+        alone, chosen.alone = _choose(study, cohort, blobs, "alone")
+    manifest = Manifest(
+        **dict(given),
+        name=params.name,
+        classes=tuple(plan.classes),
+        positive_class=cohort.positive,
+        novelty=blobs.put(_novelty(study, cases).to_bytes()),
+        seen=blobs.put(seen_hashes(cases)),
+        tissue_window=params.data.tissue.window if params.data.tissue else None,
+        finder=marked.finder if marked else None,
+        alone=alone,
+        headline=plan.headline,
+    )
+    write_bundle(study.bundle, manifest, [study.work.blobs])
+    if native_precision() == "bfloat16":
+        # Rounding may tip the finder between two equal candidates, which is no drift.
+        sample = [case for case in cases if case.region != "none" or not marked]
+        scans = [study.work.load(case) for case in evenly_spaced(sample, PRECISION_CASES)]
+        precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
+        write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
+    study.write("ensemble.json", chosen)
+
+
+def _choose(study: Study, cohort: Cohort, blobs: Blobs, way: Way) -> tuple[Ensemble, Chosen]:
+    params, plan, trained, pool = study.params, study.plan, study.trained.members, study.pool(way)
+    answers = [trained[name].answers(way) for name in pool.names]
+    _answer_for_most_suspicious(pool, answers, cohort.positive_index)
     groups, folds = (
         np.array(each)[plan.cases] for each in (study.placed.groups, study.placed.places)
     )
@@ -50,36 +75,25 @@ def run(root: Path) -> None:
     with progress("Comparing ensembles") as update:
         selection = select(pool, cohort.labels, groups, folds, settings, plan.seed, update)
 
-    blobs, winner = Blobs(study.bundle / "blobs"), selection.candidates[selection.chosen]
+    winner = selection.candidates[selection.chosen]
     calibration = blobs.put(selection.standings[winner.name].calibration.to_step().to_bytes())
-    manifest = Manifest(
-        name=params.name,
-        classes=tuple(plan.classes),
-        positive_class=cohort.positive,
+    ensemble = Ensemble(
         members=tuple(trained[pool.names[member]].predictor for member in winner.members),
         combiner_name=winner.combiner_name,
         combiner=blobs.put(winner.combiner.to_step().to_bytes()),
         decision=decision_for(calibration, cohort, selection.nested, params.trust),
-        novelty=blobs.put(_novelty(study, cases, folds).to_bytes()),
-        seen=blobs.put(seen_hashes(cases)),
-        tissue_window=params.data.tissue.window if params.data.tissue else None,
     )
-    write_bundle(study.bundle, manifest, [study.work.blobs])
-    if native_precision() == "bfloat16":
-        scans = [study.work.load(case) for case in evenly_spaced(cases, PRECISION_CASES)]
-        precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
-        write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
-
-    best_calibration = selection.standings[BEST_MEMBER].calibration
     findings = findings_of(selection, pool, cohort, settings, params.trust.target_sensitivity)
-    study.write("ensemble.json", Chosen(findings, best_calibration))
+    if plan.finder:
+        findings = findings.model_copy(update={"way": way})
     say(
-        f"Chose {winner.name} from {len(selection.candidates)} candidates: "
-        f"{', '.join(m.name for m in manifest.members)}."
+        f"Chose {winner.name} from {len(selection.candidates)} candidates"
+        f"{f', {title(way)}' * bool(plan.finder)}: {', '.join(m.name for m in ensemble.members)}."
     )
+    return ensemble, Chosen(findings, selection.standings[BEST_MEMBER].calibration)
 
 
-def _answer_for_most_suspicious(pool: Pool, members: list[Trained], positive: int | None) -> None:
+def _answer_for_most_suspicious(pool: Pool, members: list[Answers], positive: int | None) -> None:
     """Use each case's most suspicious lesion, as serving does, ranked by the members' mean."""
     for case in members[0].other_findings:
         others = np.stack([member.other_findings[case] for member in members], axis=1)
@@ -87,7 +101,8 @@ def _answer_for_most_suspicious(pool: Pool, members: list[Trained], positive: in
         pool.probabilities[case] = findings[by_suspicion(findings.mean(axis=1), positive)[0]]
 
 
-def _novelty(study: Study, cases: list[Case], folds: np.ndarray) -> Step:
+def _novelty(study: Study, cases: list[Case]) -> Step:
+    folds = np.array(study.placed.places)[study.plan.cases]
     sample = np.random.default_rng(0).permutation(len(cases))[:NOVELTY_CASES]
     looks = in_threads(lambda index: appearance(study.work.load(cases[index])), sample)
     return fit_novelty(np.array(list(looks)), folds[sample])

@@ -14,10 +14,14 @@ from lesionboard.data.table import write_table
 from lesionboard.ensemble.records import Assessment
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.curves import roc_curve
+from lesionboard.evaluation.finding import finder_scores
 from lesionboard.evaluation.held_out_cases import HeldOut
-from lesionboard.inference.batch import as_array, predict_all
+from lesionboard.evaluation.ways import inputs_in, predict_ways, score_finder, ways_for
+from lesionboard.inference.batch import as_array
 from lesionboard.inference.decision import by_suspicion
 from lesionboard.inference.engine import Engine
+from lesionboard.inference.locating import locate
+from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model, Prediction
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.runtime import in_threads
@@ -29,65 +33,89 @@ TIMED_CASES = 9
 def run(root: Path) -> None:
     study = Study(root)
     model, chosen = Model(study.bundle), study.read("ensemble.json", Chosen)
-    findings = chosen.findings
     for part, flagged in study.held_out().items():
-        if flagged and (assessment := _assess(study, model, chosen, part, flagged)):
-            findings.assessments[part] = assessment
-    study.write(
-        "findings.json", findings.model_copy(update={"latency_ms": _latency_ms(study, model)})
+        for way, assessment in _assess(study, model, chosen, part, flagged).items():
+            chosen.of(way).findings.assessments[part] = assessment
+    if chosen.alone:
+        parts = chosen.alone.findings.assessments
+        parts["oof"] = parts["oof"].model_copy(update={"finder": finder_scores(study.matches())})
+    findings, *others = (
+        chosen.of(way).findings.model_copy(update={"latency_ms": _latency_ms(study, model, way)})
+        for way in model.manifest.ways
     )
+    findings = findings.model_copy(update={"other_way": next(iter(others), None)})
+    study.write("findings.json", findings)
     (root / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1) + "\n")
     _write_plots(root / "plots", findings.classes, findings.assessments["oof"])
 
 
 def _assess(
     study: Study, model: Model, chosen: Chosen, part: str, flagged: list[tuple[Case, bool]]
-) -> Assessment | None:
+) -> dict[Way, Assessment]:
+    if not flagged:
+        return {}
     cases, known_leaks = zip(*flagged, strict=True)
-    held = HeldOut.of([model], cases, f"the {part} set", known_leaks, study.plan.regions)
+    manifest = model.manifest
+    needs = "none" if manifest.finder else study.plan.regions
+    held = HeldOut.of([model], cases, f"the {part} set", known_leaks, needs)
     if not held.fresh:
         say(f"No {part} score: every case shares a patient or a picture with the training set.")
-        return None
+        return {}
+    ways = ways_for(manifest, held.cases)
     with progress(f"Scoring the {part} set") as update:
-        predictions = predict_all(model, held.cases, study.work.load, update)
-    fresh = list(compress(predictions, ~held.leaks))
-    return chosen.findings.assess(
-        held.score(model, predictions),
-        Cohort.of(held.fresh, model.classes, model.manifest.positive_class),
-        as_array(fresh),
-        _best_member(study, model, chosen, held.fresh, fresh),
-        title=None if part == "test" else cases[0].dataset,
-    )
+        answers = predict_ways(model, held.cases, ways, study.work.load, update)
+    assessments = {}
+    for way, predictions in answers.items():
+        own = held
+        if way == "given" == manifest.headline and manifest.finder:
+            # The headline must not profit from which cases have a region.
+            own, predictions = held.with_regions(predictions)
+        if not own.fresh:
+            continue
+        fresh = list(compress(predictions, ~own.leaks))
+        assessment = chosen.of(way).findings.assess(
+            own.score(model, predictions),
+            Cohort.of(own.fresh, model.classes, manifest.positive_class),
+            as_array(fresh),
+            _best_member(study, model, chosen.of(way), way, own.fresh, fresh),
+            title=None if part == "test" else cases[0].dataset,
+        )
+        finder = score_finder(model, own.fresh, fresh, study.work.load) if way == "alone" else None
+        assessments[way] = assessment.model_copy(update={"finder": finder})
+    return assessments
 
 
 def _best_member(
-    study: Study, model: Model, chosen: Chosen, cases: list[Case], predictions: list[Prediction]
+    study: Study,
+    model: Model,
+    chosen: Chosen,
+    way: Way,
+    cases: list[Case],
+    predictions: list[Prediction],
 ) -> np.ndarray:
-    name = chosen.findings.members[0].name
-    if name in predictions[0].members:
-        raw = [list(prediction.members[name].values()) for prediction in predictions]
-    else:
-        predictor, engine = (
-            study.trained.members[name].predictor,
-            Engine(study.work.blobs, model.engine.precision).for_many(len(cases)),
-        )
-        positive = model.manifest.positive_class
-        index = model.classes.index(positive) if positive else None
+    name, manifest = chosen.findings.members[0].name, model.manifest
+    predictor = study.trained.members[name].predictor
+    engine = Engine(study.work.blobs, model.engine.precision).for_many(len(cases))
+    positive = model.classes.index(manifest.positive_class) if manifest.positive_class else None
 
-        def answer(case: Case) -> list[float]:
-            findings = study.work.load(case).findings
-            shares = np.array([predictor.predict(Inputs(scan, engine)) for scan in findings])
-            return shares[by_suspicion(shares, index)[0]].tolist()
+    def answer(pair: tuple[Case, Prediction]) -> list[float]:
+        case, prediction = pair
+        if name in prediction.members:
+            return list(prediction.members[name].values())
+        inputs = inputs_in(way, case, Inputs(study.work.load(case), engine))
+        shares = locate(manifest, inputs).shares(manifest, predictor)
+        return shares[by_suspicion(shares, positive)[0]].tolist()
 
-        raw = list(in_threads(answer, cases))
-    return chosen.best_member_calibration(np.array(raw))
+    raw = in_threads(answer, zip(cases, predictions, strict=True))
+    return chosen.best_member_calibration(np.array(list(raw)))
 
 
-def _latency_ms(study: Study, model: Model) -> float:
-    times = []
-    for case in study.training_cases[:TIMED_CASES]:
-        scan, started = study.work.load(case), time.perf_counter()
-        model.classify(model.inputs(scan))
+def _latency_ms(study: Study, model: Model, way: Way) -> float:
+    times, cases = [], study.training_cases
+    for case in sorted(cases, key=lambda case: case.region == "none")[:TIMED_CASES]:
+        inputs = inputs_in(way, case, model.inputs(study.work.load(case)))
+        started = time.perf_counter()
+        model.classify(inputs)
         times.append(1000 * (time.perf_counter() - started))
     return round(median(times), 1)
 

@@ -14,8 +14,9 @@ from lesionboard.data.groups import members_of
 from lesionboard.data.splits import LEFT_OUT
 from lesionboard.ensemble.records import Findings
 from lesionboard.explain.overlay import overlay
+from lesionboard.inference.finder import CONVINCING
 from lesionboard.inference.manifest import read_manifest
-from lesionboard.lifecycle.model_card import INPUTS
+from lesionboard.lifecycle.model_card import inputs_needed
 from lesionboard.report.page import Context, Picture, write_report
 from lesionboard.report.tables import ReportTable
 from lesionboard.runtime import evenly_spaced
@@ -44,17 +45,18 @@ def run(root: Path) -> None:
         notes=plan.notes,
         audit=audited.audit,
         flow=_flow(study),
-        inputs=INPUTS[manifest.needs],
+        inputs=inputs_needed(manifest),
         coverage=manifest.decision.coverage,
         folds=study.params.split.folds,
         refit=plan.refit,
-        descriptions={name: member.describe() for name, member in plan.members.items()},
+        descriptions=plan.descriptions(),
         fusions=[name for name, member in plan.members.items() if member.uses],
         consistency={
             n: m.consistency for n, m in trained.members.items() if m.consistency is not None
         },
         features=features,
         regions=_regions(study),
+        outlines=_outlines(study),
         mistakes=_mistakes(study, findings),
         duplicates=_duplicates(study, audited),
         attention=[
@@ -115,7 +117,7 @@ def _flow(study: Study) -> ReportTable:
 
 def _regions(study: Study) -> list[Picture]:
     """A few cases of each class and data set, so that a misread mask or box is seen."""
-    if study.plan.regions == "none":
+    if study.plan.regions == "none" and not study.plan.finder:
         return []
     groups = defaultdict(list)
     for case in study.training_cases + study.cases.external:
@@ -124,6 +126,20 @@ def _regions(study: Study) -> list[Picture]:
     each = max(1, PICTURES // len(groups))
     sample = [case for cases in groups.values() for case in evenly_spaced(cases, each)]
     return [_picture(study, case, case.label or "") for case in sample[: 3 * PICTURES]]
+
+
+def _outlines(study: Study) -> list[Picture]:
+    """The finder's best and worst outlines out of fold, over the experts' regions."""
+    if not (marked := study.trained.marked):
+        return []
+    ranked = sorted(((m.dice, m.case) for m in study.matches() if m.dice is not None), reverse=True)
+    each, pictures = min(PICTURES // 2, len(ranked) // 2), []
+    for dice, index in ranked[:each] + ranked[len(ranked) - each :]:
+        case = study.training_cases[index]
+        outlines = [mark.outline for mark in marked.marks[index] if mark.confidence >= CONVINCING]
+        image = overlay(study.work.load(case), longest_side=SIDE, found=outlines)
+        pictures.append(Picture(image, f"{case.image}: {case.label}, Dice {dice:.2f}"))
+    return pictures
 
 
 def _mistakes(study: Study, findings: Findings) -> list[Picture]:

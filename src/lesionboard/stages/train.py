@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 from statistics import mean
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,7 @@ from lesionboard.ensemble.predictions import write_predictions
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.files import sweep_partial
 from lesionboard.members.network import prepare_network
-from lesionboard.members.other_findings import other_findings_tasks, read_other_findings
-from lesionboard.members.trained import Schedule
+from lesionboard.members.training import Training
 from lesionboard.study.outputs import Study, TrainedMembers
 from lesionboard.tasks.cluster import cluster
 from lesionboard.tasks.executor import run_tasks
@@ -28,41 +26,38 @@ def run(root: Path) -> None:
     plan = study.plan
     sweep_partial(study.work.trained, study.work.cache / "tasks")
     job = study.job(plan.cases, plan.classes, plan.seed)
-    schedules = {
-        name: Schedule.of(member.linked(plan.members), job, plan.refit)
-        for name, member in plan.members.items()
-    }
+    training = Training.of(job, plan.regions, plan.finder, plan.refit)
+    tasks, finder = (
+        {n: training.tasks_of(plan.members, n) for n in plan.members},
+        training.finder_schedule,
+    )
     attention = {
-        n: task
-        for n, s in schedules.items()
-        if (task := attention_task(job, plan.members, n, s.by_fold[0][0]))
+        name: task
+        for name, own in tasks.items()
+        if (task := attention_task(own.job, plan.members, name, own.schedule.by_fold[0][0]))
     }
-    texture = texture_task(job, plan.members)
-    goals = [task for schedule in schedules.values() for task in schedule.tasks]
-    others = {name: other_findings_tasks(job, s.by_fold) for name, s in schedules.items()}
-    if plan.regions == "none":
-        others = {name: [] for name in schedules}
-    goals += [task for tasks in others.values() for task in tasks]
+    texture = texture_task(training.outlined_job, plan.members, training.outlined)
+    goals = [*(finder.tasks if finder else []), *(t for own in tasks.values() for t in own.goals)]
     goals += [*attention.values(), *filter(None, [texture])]
     fresh = [
-        name for name, s in schedules.items() if not all(task.folder.exists() for task in s.tasks)
+        n for n, own in tasks.items() if not all(t.folder.exists() for t in own.schedule.tasks)
     ]
     _execute(study, goals)
-    say(f"Trained {len(fresh)} of {len(schedules)} members{': ' * bool(fresh)}{', '.join(fresh)}.")
+    say(f"Trained {len(fresh)} of {len(tasks)} members{': ' * bool(fresh)}{', '.join(fresh)}.")
 
-    members = {}
-    for name, schedule in schedules.items():
-        extras: dict[str, Any] = {"other_findings": read_other_findings(others[name])}
-        if name in attention:
-            scores = json.loads((attention[name].folder / "scores.json").read_bytes())
-            extras["consistency"] = mean(scores)
-        members[name] = schedule.collect(name, job).model_copy(update=extras)
+    marked = finder.collect() if finder else None
+    members = {name: own.collect(name, job, marked) for name, own in tasks.items()}
+    for name, task in attention.items():
+        scores = json.loads((task.folder / "scores.json").read_bytes())
+        members[name] = members[name].model_copy(update={"consistency": mean(scores)})
     folders = {name: task.key for name, task in attention.items()}
-    study.write("members.json", TrainedMembers(members, folders, texture.key if texture else None))
+    study.write(
+        "members.json", TrainedMembers(members, folders, texture.key if texture else None, marked)
+    )
     write_predictions(
         study.outputs / "predictions.csv",
         [f"{number}: {case.image}" for number, case in enumerate(study.training_cases, 1)],
-        study.pool(),
+        study.pool(plan.headline),
         Cohort.of(study.training_cases, plan.classes, None),
         np.array(study.placed.places)[plan.cases],
     )

@@ -16,7 +16,11 @@ from lesionboard.ensemble.calibration import Calibration
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.records import Findings
 from lesionboard.errors import ModelError
+from lesionboard.evaluation.finding import Match, match_marks
 from lesionboard.files import atomic
+from lesionboard.inference.finder import CONVINCING
+from lesionboard.inference.manifest import Way
+from lesionboard.members.finder import Marked
 from lesionboard.members.job import Job
 from lesionboard.members.trained import Trained
 from lesionboard.members.workspace import Workspace
@@ -56,12 +60,17 @@ class TrainedMembers:
     # Folders in outputs/trained/tasks, for the report.
     attention: dict[str, str]
     texture: str | None
+    marked: Marked | None = None
 
 
 @dataclass
 class Chosen:
     findings: Findings  # out of fold only
     best_member_calibration: Calibration
+    alone: "Chosen | None" = None
+
+    def of(self, way: Way) -> "Chosen":
+        return self.alone if way == "alone" and self.alone else self
 
 
 class Study:
@@ -111,11 +120,25 @@ class Study:
     def trained(self) -> TrainedMembers:
         return self.read("members.json", TrainedMembers)
 
-    def pool(self) -> Pool:
+    def pool(self, way: Way = "given") -> Pool:
         members = self.trained.members
-        probabilities = [member.probabilities(self.work.blobs) for member in members.values()]
+        probabilities = [
+            member.answers(way).probabilities(self.work.blobs) for member in members.values()
+        ]
         costs = [member.costs for member in members.values()]
         return Pool(list(members), costs, np.stack(probabilities, axis=1))
+
+    def matches(self) -> list[Match]:
+        """The finder's out-of-fold marks against the experts' regions."""
+        marked, cases = self.trained.marked, self.training_cases
+        assert marked is not None
+        outlines = [
+            [mark.outline for mark in marked.marks[index] if mark.confidence >= CONVINCING]
+            for index in range(len(cases))
+        ]
+        normal = marked.finder.normal_class
+        name = None if normal is None else self.plan.classes[normal]
+        return match_marks(cases, outlines, self.work.load, name, stored=False)
 
     @property
     def training_cases(self) -> list[Case]:

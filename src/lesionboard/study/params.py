@@ -19,6 +19,7 @@ from lesionboard.data.tissue import TissueTask
 from lesionboard.ensemble.settings import Ensembling, Trust
 from lesionboard.errors import ParamsError, suggestion
 from lesionboard.files import atomic
+from lesionboard.members.finder_settings import FinderSettings
 from lesionboard.members.kinds import KINDS, Members
 from lesionboard.planning.scaling import BUDGET_MINUTES, capped, scaled_members
 from lesionboard.spec import Name, Spec, explained
@@ -83,6 +84,7 @@ class Params(Spec):
     log_report: bool = False
     trust: Trust = Trust()
     ensemble: Ensembling = Ensembling()
+    finder: FinderSettings | None = FinderSettings()
     defaults: dict[str, dict[str, Any]] = {}
     members: Members = Field(min_length=1, max_length=200)
 

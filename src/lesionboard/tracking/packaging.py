@@ -24,6 +24,7 @@ INPUTS = Schema(
         ColSpec("string", "spacing", required=False),
         ColSpec("string", "mask_label", required=False),
         ColSpec("long", "phase", required=False),
+        ColSpec("string", "click", required=False),
     ]
 )
 

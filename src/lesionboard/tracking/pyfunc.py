@@ -9,7 +9,7 @@ import mlflow
 import pandas
 from mlflow.exceptions import MlflowException
 
-from lesionboard.data.readers.boxes import parse_box
+from lesionboard.data.readers.boxes import parse_box, parse_click
 from lesionboard.data.readers.sheets import parse_spacing
 from lesionboard.errors import DataError
 from lesionboard.inference.model import Model
@@ -43,6 +43,7 @@ class BundleModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
             _content(row["image"]),
             mask=_content(row["mask"]) if "mask" in row else None,
             box=parse_box(corners),
+            click=parse_click(row.get("click", "")),
             frame=int(row["frame"]) if "frame" in row else None,
             mask_label=row.get("mask_label"),
             phase=int(row["phase"]) if "phase" in row else None,

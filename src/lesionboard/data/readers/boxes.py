@@ -156,6 +156,16 @@ def _form_of(
     )
 
 
+def parse_click(text: str) -> tuple[int, int] | None:
+    if not text.strip():
+        return None
+    if not (
+        found := re.fullmatch(r"[\s(\[]*(\d{1,6})(?:\.\d*)?[,; ]+(\d{1,6})(?:\.\d*)?[\s)\]]*", text)
+    ):
+        raise DataError(f"`click` is {text[:40]!r}: write x,y in pixels, such as 120,85")
+    return int(found[1]), int(found[2])
+
+
 def parse_box(cells: list[str], form: Form = "size") -> Box | None:
     if not any(cells):
         return None

@@ -19,14 +19,26 @@ class Inputs:
     def __init__(self, scan: Scan, engine: Engine) -> None:
         self.scan, self.engine = scan, engine
         self._done: dict[Hashable, np.ndarray] = {}
+        self._of_picture: dict[Hashable, np.ndarray] = {}  # what no region changes
 
-    def once(self, key: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        if key not in self._done:
-            self._done[key] = compute()
-        return self._done[key]
+    def of(self, scan: Scan) -> "Inputs":
+        """The inputs of another region. On the same picture, the whole-image work is shared."""
+        inputs = Inputs(scan, self.engine)
+        if scan.pixels is self.scan.pixels:
+            inputs._of_picture = self._of_picture
+        return inputs
+
+    def once(
+        self, key: Hashable, compute: Callable[[], np.ndarray], view: View | None = None
+    ) -> np.ndarray:
+        """`view` is given where the result depends on the scan only through it."""
+        done = self._of_picture if view and view.ignores_region else self._done
+        if key not in done:
+            done[key] = compute()
+        return done[key]
 
     def view(self, view: View) -> np.ndarray:
-        return self.once(view, lambda: view.render(self.scan))
+        return self.once(view, lambda: view.render(self.scan), view)
 
     def features(self, source: "Source") -> np.ndarray:
         """(the view's inputs, features) of float32."""

@@ -63,6 +63,7 @@ class NetworkSource(Source):
             lambda: inputs.engine.run(
                 self.architecture, self.parts[parts - 1], self.through(inputs, parts - 1)
             ),
+            self.view,
         )
 
     def extract(self, inputs: Inputs) -> np.ndarray:
@@ -72,17 +73,22 @@ class NetworkSource(Source):
             embedding = self.through(inputs, len(self.parts))
         return embedding.reshape(self.orientations, -1, embedding.shape[1]).mean(axis=0)
 
-    def maps(self, inputs: Inputs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each part's feature maps, with the weights of their zones."""
-        pooling, view = self.pooling, self.view
-        assert pooling is not None
+    def zones(self, inputs: Inputs, region: Region) -> np.ndarray:
+        """(the view's inputs, zones, size, size)."""
+        view = self.view
 
         def draw() -> np.ndarray:
-            if pooling.region == "none":
-                return np.stack([band_zones(view.size)] * len(inputs.view(view)))
-            return np.stack([lesion_zones(o) for o in view.outlines(inputs.scan, pooling.region)])
+            if region == "none":
+                return np.stack([band_zones(view.size)] * len(view.windows(inputs.scan)))
+            return np.stack([lesion_zones(o) for o in view.outlines(inputs.scan, region)])
 
-        zones = inputs.once((view, pooling.region), draw)
+        return inputs.once((view, region), draw)
+
+    def maps(self, inputs: Inputs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each part's feature maps, with the weights of their zones."""
+        pooling = self.pooling
+        assert pooling is not None
+        zones = self.zones(inputs, pooling.region)
         for count in range(1, len(self.parts) + 1):
             grid = pooling.grid(self.through(inputs, count))
             yield grid, oriented(pooling.weights(zones, grid.shape[1]), self.orientations)

@@ -28,6 +28,12 @@ def export_parts(backbone: Backbone, stops: Sequence[int], blobs: Blobs) -> list
     return parts
 
 
+def export_module(module: nn.Module, inputs: torch.Tensor, blobs: Blobs) -> Part:
+    """A module that is no stage of a backbone."""
+    graph = blobs.put(_graph(module, inputs), ".onnx")
+    return Part(start=0, stop=0, graph=graph, weights=_save(module, blobs))
+
+
 def _graph(module: nn.Module, inputs: torch.Tensor) -> bytes:
     # The exporter merges identical tensors. A new network has many, and they must stay separate
     # because training makes them differ.

@@ -30,5 +30,6 @@ trust:
   target_sensitivity: 0.9
   coverage: 0.9
 ensemble: {}
+finder: {}                # null: no finder, so that each case has to come with its region
 defaults: {}
 members: {}

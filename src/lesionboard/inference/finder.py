@@ -1,0 +1,149 @@
+"""The finder: from an image to the outlines of its lesions, steered by a box or a click if given."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from lesionboard.data.case import Box, Region, Scan
+from lesionboard.data.regions.marks import Mark, Outline, filled, lesion_mask, outline_of
+from lesionboard.inference.architecture import Part
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.sources.maps import feature_maps
+from lesionboard.inference.sources.network import NetworkSource
+from lesionboard.spec import Spec
+
+FINER = 4  # a head's output points along each side of a cell of its maps
+CONVINCING = 0.5  # the least confidence of a lesion that is reported
+# A further lesion must be surer, since a false one can only raise the image's suspicion.
+FURTHER_CONFIDENCE, FURTHER_STRENGTH = 0.9, 0.2
+MAX_MARKS = 5
+SAME_LESION = 0.3  # the overlap of two marks on different frames
+SMALLEST_SIDE = 4  # pixels
+LEAST_DOUBT = 0.01
+CLICK_CELLS = 1.0  # the radius of a click in the prompt
+
+
+class Finder(Spec):
+    network: NetworkSource
+    heads: tuple[Part, ...]  # their maps are averaged
+    taught_by: Region
+    normal_class: int | None = None  # the class that has no lesion
+
+    def marks(self, inputs: Inputs) -> list[Mark]:
+        """The lesions in the image or its frames, strongest first. The first may be unconvincing."""
+        scan = inputs.scan
+        candidates: list[tuple[float, Mark]] = []
+        for frame in scan.frames or (scan,):
+            candidates += _candidates(self._chances(inputs.of(frame.alone())), frame)
+        candidates.sort(key=lambda pair: (pair[1].confidence < CONVINCING, -pair[0]))
+        strongest, marks = candidates[0][0], [candidates[0][1]]
+        for strength, mark in candidates[1:]:
+            sure = (
+                mark.confidence >= FURTHER_CONFIDENCE and strength >= FURTHER_STRENGTH * strongest
+            )
+            if sure and len(marks) < MAX_MARKS and not _repeats(mark, marks, scan):
+                marks.append(mark)
+        return marks
+
+    def steered(self, inputs: Inputs) -> Mark:
+        """The outline of the lesion in the scan's box, or else at its click."""
+        scan = inputs.scan
+        height, width = scan.pixels.shape[:2]
+        chances = self._chances(inputs)
+        if scan.box:
+            reach = box_cells(np.divide(scan.box, (width, height) * 2), len(chances))
+            chances = chances * (reach > 0)
+        found = list(_candidates(chances, scan))
+        if scan.box:
+            mark = max(found, key=lambda pair: pair[0])[1]
+            inside = np.zeros((height, width), bool)
+            inside[scan.box.slices] = filled([mark.outline], inside.shape)[scan.box.slices]
+            if inside.sum() < SMALLEST_SIDE**2:
+                inside = lesion_mask(scan)
+            return Mark(outline_of(inside), scan.frame, mark.confidence)
+        assert scan.click is not None
+        point = tuple(map(float, scan.click))
+        return max(
+            (mark for _, mark in found),
+            key=lambda mark: cv2.pointPolygonTest(np.array(mark.outline, np.int32), point, True),
+        )
+
+    def _chances(self, inputs: Inputs) -> np.ndarray:
+        """The probability of a lesion at each point of a square grid over the image."""
+        maps, scan = feature_maps(self.network, inputs), inputs.scan
+        size, side = scan.pixels.shape[1::-1], len(maps)
+        prompts = np.zeros((side, side, 2), np.float32)
+        if scan.box:
+            prompts[..., 0] = box_cells(np.divide(scan.box, size * 2), side)
+        elif scan.click:
+            prompts[..., 1] = click_cells(np.divide(np.add(scan.click, 0.5), size), side)
+        given = np.concatenate([maps, prompts], axis=2)[None]
+        return np.mean([inputs.engine.run_graph(head, given)[0, 0] for head in self.heads], axis=0)
+
+
+def box_cells(box: Sequence[float] | np.ndarray, side: int) -> np.ndarray:
+    """The share of each cell that lies in a box, which is given in shares of the image."""
+    edges = np.arange(side + 1)
+    across, down = (
+        np.diff(edges.clip(start * side, (start + length) * side))
+        for start, length in zip(box[:2], box[2:], strict=True)
+    )
+    return np.outer(down, across)
+
+
+def click_cells(click: Sequence[float] | np.ndarray, side: int) -> np.ndarray:
+    """A blur round a point, which is given in shares of the image."""
+    across, down = (
+        np.exp(-(((np.arange(side) + 0.5 - at * side) / CLICK_CELLS) ** 2) / 2) for at in click
+    )
+    return np.outer(down, across)
+
+
+def _candidates(chances: np.ndarray, scan: Scan) -> Iterator[tuple[float, Mark]]:
+    """The strongest connected parts above half of the peak, each with its strength."""
+    above = (chances >= chances.max() / 2).view(np.uint8)
+    count, numbers = cv2.connectedComponents(above)
+    strengths = np.bincount(numbers.ravel(), chances.ravel().astype(float) ** 4, count)
+    for number in np.argsort(-strengths[1:], kind="stable")[:MAX_MARKS] + 1:
+        own = numbers == number
+        alone = np.where(above.view(bool) & ~own, 0, chances).astype(np.float32)
+        outline = _traced(alone, float(chances.max() / 2), scan.pixels.shape)
+        confidence = round(float(chances[own].max()), 4)
+        yield float(strengths[number]), Mark(outline, scan.frame, confidence)
+
+
+def _traced(chances: np.ndarray, level: float, shape: tuple[int, ...]) -> Outline:
+    """The outline at that level, in the image's pixels. A speck grows to a box that can be viewed."""
+    fine = cv2.resize(chances, shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    outline = outline_of(fine >= min(level, fine.max()))
+    box = Box(*cv2.boundingRect(np.array(outline, np.int32)))
+    if min(box.width, box.height) >= SMALLEST_SIDE and len(outline) > 2:
+        return outline
+    grown = Box(box.x - 2, box.y - 2, box.width + 4, box.height + 4).clip(shape)
+    assert grown is not None
+    return outline_of(np.ones((grown.height, grown.width), bool), (grown.x, grown.y))
+
+
+def _repeats(mark: Mark, earlier: list[Mark], scan: Scan) -> bool:
+    """Whether it is another frame's cut through a lesion that is marked already."""
+    own = filled([mark.outline], scan.pixels.shape)
+    others = filled([m.outline for m in earlier if m.frame != mark.frame], own.shape)
+    return bool((own & others).sum() > SAME_LESION * min(own.sum(), others.sum() or 1))
+
+
+def with_normal_class(
+    shares: np.ndarray, normal: int, classes: int, confidence: float
+) -> np.ndarray:
+    """A member's probabilities (last axis), joined with the finder's doubt that there is a lesion.
+
+    A member that learnt from outlined lesions has no normal class, and takes the finder's word. One
+    that learnt from whole images has its own, and the two are averaged.
+    """
+    doubt = np.clip(1 - confidence, LEAST_DOUBT, 1 - LEAST_DOUBT)
+    absent = np.full((*shares.shape[:-1], 1), doubt)
+    if shares.shape[-1] == classes:
+        absent = (absent + shares[..., [normal]]) / 2
+        shares = np.delete(shares, normal, axis=-1) + 1e-12
+    lesions = (1 - absent) * shares / shares.sum(axis=-1, keepdims=True)
+    return np.concatenate([lesions[..., :normal], absent, lesions[..., normal:]], axis=-1)

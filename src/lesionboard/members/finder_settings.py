@@ -1,0 +1,49 @@
+"""The `finder` key of params.yaml, and the finder as a plan settles it."""
+
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from lesionboard.data.case import Region
+from lesionboard.data.reading import ClassName
+from lesionboard.members.zones import Zones
+from lesionboard.spec import Spec
+
+SMALLEST_SIZE, FEWEST_STEPS = 224, 200
+
+
+class FinderSettings(Spec):
+    """A key that is left out is chosen from the data, and cut to the budget."""
+
+    backbone: str | None = None
+    layers: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(None, min_length=1)
+    size: int | None = Field(None, ge=32, le=2048)
+    copies: int | None = Field(None, ge=1, le=32)
+    steps: int | None = Field(None, ge=1, le=100_000)
+    normal_class: ClassName | None = None
+
+
+class FinderPlan(Spec):
+    network: Zones  # on the whole image; only its feature maps are used
+    copies: int  # of each image: itself, and the rest augmented
+    steps: int
+    taught_by: Region
+    normal_class: int | None
+
+    def describe(self) -> str:
+        copies = f", each in {self.copies} copies" * (self.copies > 1)
+        return (
+            f"a head on {self.network.backbone}, frozen, trained for {self.steps} steps on whole "
+            f"images at {self.network.view.size} pixels{copies}"
+        )
+
+    def cheaper(self, fixed: FinderSettings) -> Self | None:
+        """A copy that is one step cheaper, in a key that the user left open."""
+        size = self.network.smaller_size() or 0
+        if self.copies > 1 and not fixed.copies:
+            return self.model_copy(update={"copies": self.copies - 1})
+        if size >= SMALLEST_SIZE and not fixed.size:
+            return self.model_copy(update={"network": self.network.with_size(size)})
+        if self.steps > FEWEST_STEPS and not fixed.steps:
+            return self.model_copy(update={"steps": max(FEWEST_STEPS, self.steps * 2 // 3)})
+        return None

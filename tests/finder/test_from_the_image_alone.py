@@ -1,0 +1,245 @@
+"""Studies with a finder, on simulated lesions, through each interface."""
+
+import json
+import shutil
+
+import mlflow
+import numpy as np
+import pandas
+import pytest
+from builders import (
+    NAME,
+    TINY,
+    cli,
+    lesion_set,
+    picture,
+    read_rows,
+    runs_of,
+    save,
+    server,
+    write_rows,
+)
+from PIL import Image
+from sklearn.metrics import f1_score, roc_auc_score
+
+import lesionboard
+from lesionboard.errors import DataError
+from lesionboard.study.outputs import Study
+
+VIEW = {"kind": "lesion", "size": 32}
+SETTINGS = {
+    "finder": {"size": 128, "layers": [1, 2], "copies": 2, "steps": 150},
+    "members": {
+        "frozen": {"kind": "frozen", "backbone": TINY, "view": VIEW},
+        "whole": {"kind": "zones", "backbone": TINY, "view": {"kind": "whole", "size": 64}},
+        "maps": {"kind": "maps"},
+        "shape": {"kind": "shape"},
+    },
+    "ensemble.min_size": 4,
+    "ensemble.combiners": ["soft"],
+}
+
+
+def healthy(seed):
+    noise = np.random.default_rng(seed).normal(0, 8, (64, 64))
+    return (60 + 0.5 * picture(seed, (64, 64)) + noise).clip(0, 255).astype(np.uint8)
+
+
+def pixels(path):
+    return np.array(Image.open(path))
+
+
+def ran(root, sheet, settings, **options):
+    folder = lesionboard.init(root / "study", sheet, settings=settings | SETTINGS, **options)
+    lesionboard.run(folder)
+    return folder
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory):
+    return lesion_set(tmp_path_factory.mktemp("elsewhere"), 30, views=1, first=500)
+
+
+@pytest.fixture(scope="module")
+def outlined(tmp_path_factory, study_settings, elsewhere):
+    root = tmp_path_factory.mktemp("outlined")
+    return ran(root, lesion_set(root / "source", 60), study_settings, external=elsewhere)
+
+
+@pytest.fixture(scope="module")
+def with_normals(tmp_path_factory, study_settings):
+    """A normal class, and one lesion in five not outlined."""
+    root = tmp_path_factory.mktemp("normals")
+    rows = read_rows(sheet := lesion_set(root / "source", 90, views=1))
+    for row in rows[::5]:
+        row["mask"] = ""
+    for number in range(30):
+        save(sheet.parent / f"images/N{number}.png", healthy(9000 + number))
+        case = {"image": f"images/N{number}.png", "label": "normal", "patient": f"N{number}"}
+        rows.append(rows[0] | case)
+    return ran(root, write_rows(sheet, rows), study_settings)
+
+
+@pytest.fixture(scope="module")
+def model(outlined):
+    return lesionboard.load(outlined)
+
+
+@pytest.fixture(scope="module")
+def lesion(elsewhere):
+    """A dark lesion's image and mask."""
+    return elsewhere.parent / "images/P501-0.png", elsewhere.parent / "masks/P501-0.png"
+
+
+def test_scores_from_the_image_alone_recompute_from_the_written_masks(
+    outlined, elsewhere, tmp_path
+):
+    rows = read_rows(elsewhere)
+    bare = write_rows(
+        tmp_path / "bare.csv", [{"image": elsewhere.parent / r["image"]} for r in rows]
+    )
+    cli("predict", outlined, bare, "--out", tmp_path / "out.csv", "--masks", tmp_path / "found")
+    answers, stored = read_rows(tmp_path / "out.csv"), metrics(outlined)
+    dices = [
+        f1_score(
+            pixels(elsewhere.parent / row["mask"]).ravel() > 0,
+            pixels(tmp_path / answer["found_mask"]).ravel() > 0,
+        )
+        if answer["found_mask"]
+        else 0
+        for row, answer in zip(rows, answers, strict=True)
+    ]
+    assert np.mean(dices) == pytest.approx(stored["external_dice"], abs=0.02)
+    assert stored["external_dice"] > 0.6
+    malignant = [row["label"] == "malignant" for row in rows]
+    auc = roc_auc_score(malignant, [float(answer["p_malignant"]) for answer in answers])
+    assert auc == pytest.approx(stored["alone_external_auc"])
+    assert {float(answer["threshold"]) for answer in answers} == {stored["alone_threshold"]}
+    assert stored["alone_threshold"] != stored["given_threshold"] == stored["threshold"]
+
+
+def test_evaluate_gives_both_ways_as_the_study_did(outlined, elsewhere):
+    found, stored = lesionboard.evaluate(outlined, elsewhere), metrics(outlined)
+    assert (found.way, found.other_way.way) == ("given", "alone")
+    assert found.metrics["auc"].value == pytest.approx(stored["external_auc"])
+    assert found.other_way.metrics["auc"].value == pytest.approx(stored["alone_external_auc"])
+    assert found.finder.dice == pytest.approx(stored["external_dice"])
+    bare = lesionboard.evaluate(outlined, elsewhere, columns={"mask": "none"})
+    assert (bare.way, bare.other_way, bare.finder) == ("alone", None, None)
+    assert bare.metrics == found.other_way.metrics
+
+
+def test_the_report_card_and_runs_give_both_ways(outlined):
+    page = (outlined / "outputs/report/report.html").read_text()
+    card = lesionboard.versions(outlined)[0].card
+    for text in (page, card):
+        assert "from the image alone" in text and "Dice" in text
+    assert len(read_rows(outlined / "outputs/report/tables/both-ways.csv")) == 6
+    logged = {name for run in runs_of(outlined) for name in run.data.metrics}
+    assert {"alone_oof_auc", "given_oof_auc", "oof_dice", "oof_false_marks"} <= logged
+
+
+def test_a_mask_a_box_or_a_click_is_followed(model, lesion):
+    image, mask = lesion
+    given, alone = model.predict(image, mask=mask), model.predict(image, spacing=(0.5, 0.5))
+    assert (given.region, given.confidence, given.size_mm) == ("given", None, None)
+    assert (alone.region, alone.note) == ("found", None) and alone.confidence >= 0.5
+    assert alone.size_mm == pytest.approx(max(given.box[2:]) / 2, abs=3)
+
+    x, y, width, height = given.box
+    boxed, clicked = (
+        model.predict(image, box=given.box),
+        model.predict(image, click=(x + width // 2, y + height // 2)),
+    )
+    assert (boxed.region, boxed.box, clicked.region) == ("given", given.box, "found")
+    assert all(x <= a < x + width and y <= b < y + height for a, b in boxed.outline)
+    assert clicked.box == pytest.approx(given.box, abs=6)
+    with pytest.raises(DataError, match="outside the image"):
+        model.predict(image, click=(64, 3))
+
+
+def test_a_model_with_no_normal_class_says_when_it_finds_nothing(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("lesionboard.inference.locating.CONVINCING", 1.01)
+    answer = model.predict(save(tmp_path / "healthy.png", healthy(1)))
+    assert (answer.region, answer.outline, answer.box, answer.findings) == ("none", None, None, [])
+    assert "No convincing lesion" in answer.note and answer.prediction in model.classes
+
+
+def test_normal_images_teach_the_finder_and_all_cases_are_kept(with_normals, lesion, tmp_path):
+    study, stored, model = (
+        Study(with_normals),
+        metrics(with_normals),
+        lesionboard.load(with_normals),
+    )
+    assert len(study.plan.cases) == sum(place >= 0 for place in study.placed.places)
+    assert study.plan.regions == "mask"
+    assert stored["oof_accuracy"] == stored["alone_oof_accuracy"]
+    assert stored["oof_dice"] > 0.5 and stored["oof_false_marks"] < 0.3
+    answers = [model.predict(save(tmp_path / "n.png", healthy(seed))) for seed in range(10)]
+    assert sum(a.region == "none" and a.most_probable == "normal" for a in answers) >= 7
+    assert not any(answer.note for answer in answers)
+    assert model.predict(lesion[0]).region == "found"
+    # A region alone does not make a healthy image a lesion.
+    best = max(range(10), key=lambda seed: answers[seed].probabilities["normal"])
+    marked = model.predict(save(tmp_path / "n.png", healthy(best)), mask=lesion[1])
+    assert marked.most_probable == "normal"
+    lesionboard.explain_cases(model, tmp_path / "n.png", tmp_path / "explained")
+    assert read_rows(tmp_path / "explained/explanations.csv")[0]["region"] == "none"
+
+
+def test_the_finder_chooses_a_volumes_frame(with_normals, lesion, tmp_path):
+    frames = [healthy(seed) for seed in range(7)]
+    frames[5] = pixels(lesion[0])
+    Image.fromarray(frames[0]).save(
+        tmp_path / "loop.tiff", save_all=True, append_images=list(map(Image.fromarray, frames[1:]))
+    )
+    lesionboard.predict(with_normals, tmp_path / "loop.tiff", tmp_path / "out.csv")
+    row = read_rows(tmp_path / "out.csv")[0]
+    assert (row["frame"], row["region"]) == ("5", "found")
+
+
+def test_a_held_out_mask_changes_nothing_from_the_image_alone(outlined, tmp_path):
+    before, copy = Study(outlined), shutil.copytree(outlined, tmp_path / "copy")
+    places = np.array(before.placed.places)
+    fold = np.flatnonzero(places[before.plan.cases] == 0)
+    source = shutil.copytree(outlined.parent / "source", tmp_path / "source")
+    for index in np.flatnonzero(places <= 0):  # the first fold and the test set
+        path = source / "masks" / before.cases.internal[index].image.partition("/")[2]
+        save(path, np.roll(pixels(path), 9, axis=1))
+    lesionboard.run(copy, [f"data.train.source={source / 'labels.csv'}"])
+    after = Study(copy)
+    assert all(before.trained.marked.marks[i] == after.trained.marked.marks[i] for i in fold)
+    for way, same in (("alone", True), ("given", False)):
+        shares = [study.pool(way).probabilities[fold] for study in (before, after)]
+        assert np.allclose(*shares, atol=1e-6) == same
+
+    try:
+        evidence = lesionboard.promote(copy).evidence
+    except lesionboard.errors.ModelError as refusal:
+        evidence = str(refusal)
+    assert "with the expert's region, AUC" in evidence and "from the image alone, AUC" in evidence
+
+
+def test_the_service_and_the_pyfunc_take_an_image_alone(outlined, model, lesion):
+    expected, files = model.predict(lesion[0]), {"image": lesion[0].read_bytes()}
+    with server("lesionboard", "serve", outlined) as client:
+        assert client.get("/model").json()["needs"] == "none"
+        answer = client.post("/predict", files=files).json()
+        clicked = client.post("/predict", files=files, data={"click": "900,2"})
+        explained = client.post("/explain", files=files)
+    assert answer["probabilities"] == pytest.approx(expected.probabilities)
+    assert (answer["region"], answer["outline"]) == ("found", list(map(list, expected.outline)))
+    assert clicked.status_code == 422
+    assert json.loads(explained.headers["X-Explanation"])["region"] == "found"
+
+    mlflow.set_tracking_uri(f"sqlite:///{outlined}/mlflow.db")
+    try:
+        pyfunc = mlflow.pyfunc.load_model(f"models:/{NAME}@champion")
+    finally:
+        mlflow.set_tracking_uri(None)
+    row = pyfunc.predict(pandas.DataFrame([files])).iloc[0]
+    assert (row["region"], json.loads(row["outline"])) == ("found", answer["outline"])

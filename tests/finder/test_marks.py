@@ -1,0 +1,112 @@
+"""Outlines, their scores, and what a plan makes of the regions, against cases worked out by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from builders import cases_of, disc, lesion_set
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lesionboard.data.case import Box, Scan
+from lesionboard.data.readers.boxes import parse_click
+from lesionboard.data.regions.marks import filled, longest_mm, outline_of
+from lesionboard.errors import DataError, ParamsError
+from lesionboard.evaluation.finding import dice, finder_scores, match_marks
+from lesionboard.inference.finder import box_cells, with_normal_class
+from lesionboard.planning.regions import Regions, regions_for_finder
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    return cases_of(lesion_set(tmp_path_factory.mktemp("one"), 1))[0]
+
+
+def square(x, y, side):
+    return [(x, y), (x + side - 1, y), (x + side - 1, y + side - 1), (x, y + side - 1)]
+
+
+@given(st.integers(8, 40), st.integers(45, 55), st.integers(45, 55))
+def test_an_outline_fills_back_to_its_mask(radius, x, y):
+    mask = disc((100, 100), (x, y), radius)
+    assert dice(filled([outline_of(mask)], mask.shape), mask) > 0.95
+
+
+def test_size_follows_each_axis_spacing():
+    scan = Scan(np.zeros((64, 64)), box=Box(0, 0, 31, 21), spacing=(2, 1))
+    outline = [(0, 0), (30, 0), (30, 20), (0, 20)]
+    assert longest_mm(scan, outline) == 50 + 1.5  # 30 by 40 mm between centres, and one pixel
+    assert longest_mm(scan, None) == 42
+    assert longest_mm(replace(scan, spacing=None), outline) is None
+
+
+def test_a_box_covers_cells_by_area():
+    assert box_cells([0.25, 0, 0.5, 0.5], 2).tolist() == [[0.5, 0.5], [0, 0]]
+
+
+@pytest.mark.parametrize("text", ["12,30", " (12, 30) ", "[12.4, 30.9]", "12 30"])
+def test_a_click_is_read_as_typed(text):
+    assert parse_click(text) == (12, 30)
+
+
+@pytest.mark.parametrize("text", ["12", "12,30,4", "-1,5", "x,y", "12,5;30,5"])
+def test_a_bad_click_is_named(text):
+    with pytest.raises(DataError, match="`click`"):
+        parse_click(text)
+
+
+def test_the_finders_doubt_becomes_the_normal_class():
+    assert with_normal_class(np.array([0.25, 0.75]), 1, 3, 0.8) == pytest.approx([0.2, 0.2, 0.6])
+    own = with_normal_class(np.array([0.1, 0.6, 0.3]), 1, 3, 0.8)
+    assert own == pytest.approx([0.15, 0.4, 0.45])
+
+
+def test_misses_and_false_marks_are_counted(case):
+    def lesion(x):
+        return Scan(np.zeros((64, 64)), filled([square(x, 0, 10)], (64, 64)), Box(x, 0, 10, 10))
+
+    scans = {"a": lesion(0), "b": lesion(40), "c": lesion(0), "d": Scan(np.zeros((64, 64)))}
+    cases = [
+        replace(case, key="a", digest="two rows"),
+        replace(case, key="b", digest="two rows"),
+        replace(case, key="c", digest="missed"),
+        replace(case, key="d", digest="healthy", region="none", label="normal"),
+        replace(case, key="d", digest="not outlined", region="none"),
+    ]
+    outlines = [[square(5, 0, 10)]] * 2 + [[], [square(0, 0, 5)], [square(0, 0, 5)]]
+    matches = match_marks(cases, outlines, lambda c: scans[c.key], "Normal", stored=True)
+    scores = finder_scores(matches)
+    assert (scores.images, scores.lesions) == (3, 3)
+    assert scores.dice == pytest.approx((2 * 50 / 300 + 0) / 2)
+    assert (scores.found, scores.false_marks) == pytest.approx((1 / 3, 1 / 3))
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ({"benign": (20, 0), "malignant": (20, 0)}, Regions("mask", "mask", None, True)),
+        (
+            {"benign": (20, 0), "malignant": (20, 0), "no tumour": (0, 4)},
+            Regions("mask", "mask", "no tumour", False),
+        ),
+        ({"benign": (12, 30), "malignant": (20, 0)}, Regions("mask", "mask", None, False)),
+        ({"benign": (0, 30), "malignant": (20, 0)}, Regions("none", "mask", None, False)),
+        ({"healthy": (0, 30), "tumour": (20, 0)}, Regions("none", "mask", "healthy", False)),
+        ({"benign": (2, 30), "malignant": (2, 30)}, None),
+        ({"benign": (0, 30), "malignant": (0, 30)}, None),
+    ],
+)
+def test_what_the_regions_allow(case, counts, expected):
+    """`counts` has each class's cases with a mask, and without."""
+    kinds = [
+        (label, region)
+        for label, pair in counts.items()
+        for region, count in zip(("mask", "none"), pair, strict=True)
+        for _ in range(count)
+    ]
+    cases = [replace(case, label=k[0], region=k[1], patient=str(n)) for n, k in enumerate(kinds)]
+    folds = [number % 3 for number in range(len(cases))]
+    assert regions_for_finder(cases, folds, "auto", None) == expected
+    assert regions_for_finder(cases, folds, "none", None) is None
+    with pytest.raises(ParamsError, match="is no class"):
+        regions_for_finder(cases, folds, "auto", "absent")
