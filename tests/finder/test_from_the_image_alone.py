@@ -8,7 +8,6 @@ import numpy as np
 import pandas
 import pytest
 from builders import (
-    NAME,
     TINY,
     cli,
     lesion_set,
@@ -28,7 +27,7 @@ from lesionboard.study.outputs import Study
 
 VIEW = {"kind": "lesion", "size": 32}
 SETTINGS = {
-    "finder": {"size": 128, "layers": [1, 2], "copies": 2, "steps": 150},
+    "finder": {"size": 96, "layers": [1, 2], "copies": 1, "close_ups": 1, "steps": 120},
     "members": {
         "frozen": {"kind": "frozen", "backbone": TINY, "view": VIEW},
         "whole": {"kind": "zones", "backbone": TINY, "view": {"kind": "whole", "size": 64}},
@@ -135,7 +134,7 @@ def test_evaluate_gives_both_ways_as_the_study_did(outlined, elsewhere):
 
 def test_the_report_card_and_runs_give_both_ways(outlined):
     page = (outlined / "outputs/report/report.html").read_text()
-    card = lesionboard.versions(outlined)[0].card
+    card = lesionboard.models(outlined)[0].card
     for text in (page, card):
         assert "from the image alone" in text and "Dice" in text
     assert len(read_rows(outlined / "outputs/report/tables/both-ways.csv")) == 6
@@ -236,10 +235,6 @@ def test_the_service_and_the_pyfunc_take_an_image_alone(outlined, model, lesion)
     assert clicked.status_code == 422
     assert json.loads(explained.headers["X-Explanation"])["region"] == "found"
 
-    mlflow.set_tracking_uri(f"sqlite:///{outlined}/mlflow.db")
-    try:
-        pyfunc = mlflow.pyfunc.load_model(f"models:/{NAME}@champion")
-    finally:
-        mlflow.set_tracking_uri(None)
+    pyfunc = mlflow.pyfunc.load_model(lesionboard.models(outlined)[0].source)
     row = pyfunc.predict(pandas.DataFrame([files])).iloc[0]
     assert (row["region"], json.loads(row["outline"])) == ("found", answer["outline"])

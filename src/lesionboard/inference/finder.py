@@ -1,6 +1,7 @@
 """The finder: from an image to the outlines of its lesions, steered by a box or a click if given."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -24,18 +25,44 @@ LEAST_DOUBT = 0.01
 CLICK_CELLS = 1.0  # the radius of a click in the prompt
 
 
-class Finder(Spec):
+class Pass(Spec):
+    """A frozen network on one view, and the heads that draw a lesion from its maps."""
+
     network: NetworkSource
     heads: tuple[Part, ...]  # their maps are averaged
+
+    def chances(self, inputs: Inputs) -> np.ndarray:
+        """The probability of a lesion at each point of a square grid over the view."""
+        maps, scan = feature_maps(self.network, inputs), inputs.scan
+        size, side = scan.pixels.shape[1::-1], len(maps)
+        prompts = np.zeros((side, side, 2), np.float32)
+        if scan.box and self.network.view.kind == "whole":
+            prompts[..., 0] = box_cells(np.divide(scan.box, size * 2), side)
+        elif scan.click:
+            prompts[..., 1] = click_cells(np.divide(np.add(scan.click, 0.5), size), side)
+        given = np.concatenate([maps, prompts], axis=2)[None]
+        return np.mean([inputs.engine.run_graph(head, given)[0, 0] for head in self.heads], axis=0)
+
+
+class Finder(Spec):
+    whole: Pass  # says where the lesions are
+    close: Pass | None  # draws each again, on a close-up
     taught_by: Region
     normal_class: int | None = None  # the class that has no lesion
 
+    def presence(self, inputs: Inputs) -> float:
+        """The confidence of the first mark."""
+        return self._rough_marks(inputs)[0].confidence
+
     def marks(self, inputs: Inputs) -> list[Mark]:
         """The lesions in the image or its frames, strongest first. The first may be unconvincing."""
+        return [self._closer(mark, inputs) for mark in self._rough_marks(inputs)]
+
+    def _rough_marks(self, inputs: Inputs) -> list[Mark]:
         scan = inputs.scan
         candidates: list[tuple[float, Mark]] = []
         for frame in scan.frames or (scan,):
-            candidates += _candidates(self._chances(inputs.of(frame.alone())), frame)
+            candidates += _candidates(self.whole.chances(inputs.of(frame.alone())), frame)
         candidates.sort(key=lambda pair: (pair[1].confidence < CONVINCING, -pair[0]))
         strongest, marks = candidates[0][0], [candidates[0][1]]
         for strength, mark in candidates[1:]:
@@ -50,13 +77,13 @@ class Finder(Spec):
         """The outline of the lesion in the scan's box, or else at its click."""
         scan = inputs.scan
         height, width = scan.pixels.shape[:2]
-        chances = self._chances(inputs)
+        chances = self.whole.chances(inputs)
         if scan.box:
             reach = box_cells(np.divide(scan.box, (width, height) * 2), len(chances))
             chances = chances * (reach > 0)
         found = list(_candidates(chances, scan))
         if scan.box:
-            mark = max(found, key=lambda pair: pair[0])[1]
+            mark = self._closer(max(found, key=lambda pair: pair[0])[1], inputs)
             inside = np.zeros((height, width), bool)
             inside[scan.box.slices] = filled([mark.outline], inside.shape)[scan.box.slices]
             if inside.sum() < SMALLEST_SIDE**2:
@@ -64,22 +91,27 @@ class Finder(Spec):
             return Mark(outline_of(inside), scan.frame, mark.confidence)
         assert scan.click is not None
         point = tuple(map(float, scan.click))
-        return max(
+        nearest = max(
             (mark for _, mark in found),
             key=lambda mark: cv2.pointPolygonTest(np.array(mark.outline, np.int32), point, True),
         )
+        return self._closer(nearest, inputs)
 
-    def _chances(self, inputs: Inputs) -> np.ndarray:
-        """The probability of a lesion at each point of a square grid over the image."""
-        maps, scan = feature_maps(self.network, inputs), inputs.scan
-        size, side = scan.pixels.shape[1::-1], len(maps)
-        prompts = np.zeros((side, side, 2), np.float32)
-        if scan.box:
-            prompts[..., 0] = box_cells(np.divide(scan.box, size * 2), side)
-        elif scan.click:
-            prompts[..., 1] = click_cells(np.divide(np.add(scan.click, 0.5), size), side)
-        given = np.concatenate([maps, prompts], axis=2)[None]
-        return np.mean([inputs.engine.run_graph(head, given)[0, 0] for head in self.heads], axis=0)
+    def _closer(self, mark: Mark, inputs: Inputs) -> Mark:
+        """The mark as the close-up shows it, unless that shows no lesion."""
+        if self.close is None:
+            return mark
+        scan = mark.on(inputs.scan)
+        chances = self.close.chances(inputs.of(scan))
+        window = self.close.network.view.windows(scan)[0]
+        inside = window.clip(scan.pixels.shape)
+        assert inside is not None
+        fine = np.zeros(scan.pixels.shape[:2], np.float32)
+        stretched = cv2.resize(chances, (window.width, window.height))
+        fine[inside.slices] = stretched[inside.shift(-window.x, -window.y).slices]
+        if fine.max() < CONVINCING:
+            return mark
+        return replace(mark, outline=_traced(fine, CONVINCING, fine.shape))
 
 
 def box_cells(box: Sequence[float] | np.ndarray, side: int) -> np.ndarray:

@@ -47,7 +47,7 @@ def locate(manifest: Manifest, inputs: Inputs) -> Located:
         origin: Origin = "found" if marks[0].confidence >= CONVINCING else "none"
         return Located(origin, lesions, [m.confidence for m in marks], marks[0].confidence)
     # Judged without the region, so that supplying one says nothing about the class.
-    presence = 1.0 if finder.normal_class is None else finder.marks(inputs)[0].confidence
+    presence = 1.0 if finder.normal_class is None else finder.presence(inputs)
     if covers(scan.region, finder.taught_by):
         return Located("given", given, [None] * len(given), presence)
     mark = finder.steered(inputs)

@@ -7,14 +7,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lesionboard.data.case import Region
 from lesionboard.data.regions.marks import Mark
-from lesionboard.inference.finder import FINER, Finder, box_cells, click_cells
+from lesionboard.inference.finder import FINER, Finder, Pass, box_cells, click_cells
 from lesionboard.members.features import engine_for
+from lesionboard.members.finder_examples import stored_examples
 from lesionboard.members.finder_settings import FinderPlan
-from lesionboard.members.job import Fold, Job
+from lesionboard.members.job import Fold, Job, SharedMaps
 from lesionboard.members.maps import StoredMaps
 from lesionboard.members.network import read_network
 from lesionboard.members.workspace import Workspace
+from lesionboard.members.zones import Zones
 from lesionboard.runtime import collector_paused
 from lesionboard.spec import Spec
 from lesionboard.tasks.running import report_progress
@@ -23,7 +26,7 @@ from lesionboard.tasks.task import Task
 BATCH_SIZE = 8
 BOXED, CLICKED = 0.15, 0.1  # the shares of training images that come with a prompt
 BOX_JITTER = (-0.05, 0.2)  # of the lesion's side, outwards
-MS_PER_TRAINED_CELL = 0.016
+MS_PER_STEP, MS_PER_TRAINED_CELL = 6, 0.012
 MS_PER_MARKED_CASE = 20
 
 
@@ -45,8 +48,25 @@ class FinderSchedule:
 
     @classmethod
     def of(cls, plan: FinderPlan, job: Job, refit: bool) -> "FinderSchedule":
-        by_fold = [_fit_task(plan, job, fold) for fold in job.folds]
-        return cls(by_fold, [_fit_task(plan, job, job.all_cases)] if refit else by_fold)
+        assert job.maps is not None
+        maps = job.maps
+        close = plan.close_network
+        close_ups = stored_examples(job, close, plan.close_ups) if plan.close_ups else None
+
+        def fitted(fold: Fold) -> Task:
+            pictures = _pictures(job, fold, plan.normal_class)
+            passes = [_fit_task(job, fold, plan.network, maps, pictures, plan.steps)]
+            ms = MS_PER_MARKED_CASE
+            if close_ups:
+                lesions = [[i] for rows in pictures for i in rows if job.cases[i].region != "none"]
+                passes.append(_fit_task(job, fold, close, close_ups, lesions, plan.steps))
+                ms += round(close.network_ms(job))
+            seconds = 2 + len(fold.held) * ms / 1000
+            given = plan.taught_by, plan.normal_class, passes, maps.shards, fold
+            return job.task(_mark, *given, seconds=seconds, accelerated=True)
+
+        by_fold = [fitted(fold) for fold in job.folds]
+        return cls(by_fold, [fitted(job.all_cases)] if refit else by_fold)
 
     @property
     def tasks(self) -> list[Task]:
@@ -54,36 +74,52 @@ class FinderSchedule:
 
     def collect(self) -> Marked:
         finders = [Marked.read(task.folder).finder for task in self.final]
-        heads = tuple(head for finder in finders for head in finder.heads)
+        passes = {
+            "whole": _together([finder.whole for finder in finders]),
+            "close": _together([finder.close for finder in finders if finder.close]),
+        }
         folds = [Marked.read(task.folder).marks for task in self.by_fold]
         return Marked(
-            finder=finders[0].model_copy(update={"heads": heads}),
+            finder=finders[0].model_copy(update=passes),
             marks=dict(sorted(pair for marks in folds for pair in marks.items())),
         )
 
 
-def _fit_task(plan: FinderPlan, job: Job, fold: Fold) -> Task:
-    assert job.maps is not None
-    # Rows that share a picture are one image to the finder. A lesion that nobody outlined would
-    # teach it to miss lesions, so only a normal image may go without a region.
+def _together(passes: list[Pass]) -> Pass | None:
+    heads = tuple(head for each in passes for head in each.heads)
+    return Pass(network=passes[0].network, heads=heads) if passes else None
+
+
+def _pictures(job: Job, fold: Fold, normal_class: int | None) -> list[list[int]]:
+    """The fold's training rows, by picture.
+
+    A lesion that nobody outlined would teach the finder to miss lesions, so only a normal image
+    may go without a region.
+    """
     pictures = defaultdict(list)
     for index, label in zip(fold.training.tolist(), fold.labels.tolist(), strict=True):
-        if job.cases[index].region != "none" or label == plan.normal_class:
+        if job.cases[index].region != "none" or label == normal_class:
             pictures[job.cases[index].digest].append(index)
-    cells = (plan.network.view.size / (14 if "patch14" in plan.network.backbone else 8)) ** 2
-    ms = plan.steps * BATCH_SIZE * cells * MS_PER_TRAINED_CELL + len(fold.held) * MS_PER_MARKED_CASE
-    given = plan, job.maps.network, job.maps.shards, list(pictures.values()), fold
-    return job.task(_fit, *given, seconds=2 + ms / 1000, accelerated=True)
+    return list(pictures.values())
+
+
+def _fit_task(
+    job: Job, fold: Fold, network: Zones, maps: SharedMaps, pictures: list[list[int]], steps: int
+) -> Task:
+    cells = (network.view.size / (14 if "patch14" in network.backbone else 8)) ** 2
+    seconds = 2 + steps * (MS_PER_STEP + BATCH_SIZE * cells * MS_PER_TRAINED_CELL) / 1000
+    given = maps.network, maps.shards, pictures, steps, fold.seed + fold.number
+    return job.task(_fit, *given, seconds=seconds, accelerated=True)
 
 
 def _fit(
     work: Workspace,
     out: Path,
-    plan: FinderPlan,
     origin: Path,
     shards: list[Path],
     pictures: list[list[int]],
-    fold: Fold,
+    steps: int,
+    seed: int,
 ) -> None:
     with collector_paused():
         import torch
@@ -92,28 +128,42 @@ def _fit(
         from lesionboard.learners.networks.finder_head import Batch, train_head
 
     network = read_network(origin)
-    stored = StoredMaps(network, shards)
-    side, _, channels = stored.maps.row(0).shape
+    stored, prompted = StoredMaps(network, shards), network.view.kind == "whole"
+    copies, side, _, channels = stored.maps.case(0).shape
 
     def batch(step: int) -> Batch:
-        random = np.random.default_rng([fold.seed, fold.number, step])
+        random = np.random.default_rng([seed, step])
         maps, targets = [], []
         for picture in random.integers(len(pictures), size=BATCH_SIZE):
-            rows = np.array(pictures[picture]) * plan.copies + random.integers(plan.copies)
-            maps.append(stored.maps.row(rows[0]))
-            targets.append(np.max([stored.targets.row(row) for row in rows], axis=0))
-        prompts = [_prompt(target, random) for target in targets]
+            rows = np.array(pictures[picture]) * copies + random.integers(copies)
+            across = slice(None, None, random.choice([1, -1]))  # mirrored maps are free
+            maps.append(stored.maps.row(rows[0])[:, across])
+            targets.append(np.max([stored.targets.row(row) for row in rows], axis=0)[:, across])
+        prompts = [_prompt(target, random) * prompted for target in targets]
         return Batch(np.stack(maps), np.stack(prompts), np.stack(targets) / np.float32(255))
 
-    checkpoint = work.unfinished(out) / "step.pt"
-    head = train_head(batch, plan.steps, fold.seed + fold.number, report_progress, checkpoint)
+    head = train_head(batch, steps, seed, report_progress, work.unfinished(out) / "step.pt")
     part = export_module(head, torch.zeros(2, side, side, channels + 2), work.blobs)
+    (out / "pass.json").write_text(Pass(network=network, heads=(part,)).model_dump_json())
+
+
+def _mark(
+    work: Workspace,
+    out: Path,
+    taught_by: Region,
+    normal_class: int | None,
+    passes: list[Path],
+    shards: list[Path],
+    fold: Fold,
+) -> None:
+    whole, *close = (Pass.model_validate_json((p / "pass.json").read_bytes()) for p in passes)
     finder = Finder(
-        network=network, heads=(part,), taught_by=plan.taught_by, normal_class=plan.normal_class
+        whole=whole, close=next(iter(close), None), taught_by=taught_by, normal_class=normal_class
     )
-    marks, engine = {}, engine_for(work, network)
+    marks, stored, engine = {}, StoredMaps(whole.network, shards), engine_for(work, whole.network)
     for index, case in zip(fold.held.tolist(), fold.held_cases, strict=True):
         marks[index] = finder.marks(stored.inputs(case, work.load_alone(case), engine))
+        report_progress(1 / len(fold.held))
     (out / "marked.json").write_text(Marked(finder=finder, marks=marks).model_dump_json())
 
 

@@ -6,10 +6,12 @@ from pydantic import Field
 
 from lesionboard.data.case import Region
 from lesionboard.data.reading import ClassName
+from lesionboard.data.views import View
 from lesionboard.members.zones import Zones
 from lesionboard.spec import Spec
 
 SMALLEST_SIZE, FEWEST_STEPS = 224, 200
+CLOSE_SIZE, CLOSE_MARGIN = 168, 2
 
 
 class FinderSettings(Spec):
@@ -19,6 +21,7 @@ class FinderSettings(Spec):
     layers: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(None, min_length=1)
     size: int | None = Field(None, ge=32, le=2048)
     copies: int | None = Field(None, ge=1, le=32)
+    close_ups: int | None = Field(None, ge=0, le=32)
     steps: int | None = Field(None, ge=1, le=100_000)
     normal_class: ClassName | None = None
 
@@ -26,15 +29,23 @@ class FinderSettings(Spec):
 class FinderPlan(Spec):
     network: Zones  # on the whole image; only its feature maps are used
     copies: int  # of each image: itself, and the rest augmented
+    close_ups: int  # of each lesion, for the second pass; 0 for no such pass
     steps: int
     taught_by: Region
     normal_class: int | None
 
+    @property
+    def close_network(self) -> Zones:
+        size = CLOSE_SIZE if "patch14" in self.network.backbone else self.network.view.size
+        view = View(kind="lesion", size=size, margin=CLOSE_MARGIN, square=True)
+        return self.network.model_copy(update={"view": view})
+
     def describe(self) -> str:
         copies = f", each in {self.copies} copies" * (self.copies > 1)
+        close = f", and one on {self.close_ups} close-up(s) of each lesion" * (self.close_ups > 0)
         return (
             f"a head on {self.network.backbone}, frozen, trained for {self.steps} steps on whole "
-            f"images at {self.network.view.size} pixels{copies}"
+            f"images at {self.network.view.size} pixels{copies}{close}"
         )
 
     def cheaper(self, fixed: FinderSettings) -> Self | None:
@@ -42,6 +53,8 @@ class FinderPlan(Spec):
         size = self.network.smaller_size() or 0
         if self.copies > 1 and not fixed.copies:
             return self.model_copy(update={"copies": self.copies - 1})
+        if self.close_ups > 1 and not fixed.close_ups:
+            return self.model_copy(update={"close_ups": self.close_ups - 1})
         if size >= SMALLEST_SIZE and not fixed.size:
             return self.model_copy(update={"network": self.network.with_size(size)})
         if self.steps > FEWEST_STEPS and not fixed.steps:

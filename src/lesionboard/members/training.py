@@ -11,10 +11,10 @@ from lesionboard.data.case import Region, covers
 from lesionboard.inference.finder import with_normal_class
 from lesionboard.members.base import Member, ViewMember
 from lesionboard.members.finder import FinderSchedule, Marked
+from lesionboard.members.finder_examples import stored_examples
 from lesionboard.members.finder_settings import FinderPlan
 from lesionboard.members.found import found_tasks, read_found
 from lesionboard.members.job import Job
-from lesionboard.members.maps import shared_maps
 from lesionboard.members.other_findings import other_findings_tasks, read_other_findings
 from lesionboard.members.trained import Answers, Schedule, Trained
 from lesionboard.tasks.task import Task
@@ -39,7 +39,7 @@ class Training:
     @classmethod
     def of(cls, job: Job, regions: Region, finder: FinderPlan | None, refit: bool) -> Self:
         if finder:
-            job = job.with_maps(shared_maps(job, finder.network, finder.copies))
+            job = job.with_maps(stored_examples(job, finder.network, finder.copies))
         return cls(job, regions, finder, refit)
 
     @cached_property

@@ -3,7 +3,7 @@ split: {folds: 4}
 ensemble:
   combiners: [soft, weighted, weighted_hard, stack_logistic]
   min_size: 3
-finder: {size: 128, copies: 1, steps: 150}
+finder: {size: 128, copies: 1, close_ups: 0, steps: 150}
 members:
   resnet18-tuned:
     kind: finetune

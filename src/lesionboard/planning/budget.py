@@ -14,7 +14,8 @@ from lesionboard.tasks.task import Task, with_needs
 
 # Speed in units of one AVX2 core, on which the costs were fitted. The GPU's is a guess.
 GPU_SPEED = 20
-BFLOAT16_SPEED = 1.5
+# Native bfloat16 does far more for a frozen network's passes than for fine-tuning.
+BFLOAT16_SPEED, BFLOAT16_FROZEN_SPEED = 1.1, 3
 OTHER_STAGES_SECONDS = 35
 OTHER_STAGES_SECONDS_A_CASE = 0.01
 WORTHWHILE_SAVING = 0.01  # of the estimate
@@ -28,6 +29,7 @@ Members = dict[str, Member]
 class Machine:
     speed: float
     description: str
+    frozen_gain: float = 1  # how much faster still it runs frozen networks, and the finder's heads
 
     def __str__(self) -> str:
         return self.description
@@ -37,8 +39,12 @@ def this_machine() -> Machine:
     if has_gpu():
         return Machine(GPU_SPEED, "a GPU")
     precision = native_precision()
-    speed = cores() * (BFLOAT16_SPEED if precision == "bfloat16" else 1)
-    return Machine(speed, f"{cores()} core(s) in {precision}")
+    description = f"{cores()} core(s) in {precision}"
+    if precision == "bfloat16":
+        return Machine(
+            cores() * BFLOAT16_SPEED, description, BFLOAT16_FROZEN_SPEED / BFLOAT16_SPEED
+        )
+    return Machine(cores(), description)
 
 
 class TimeEstimate:
@@ -47,7 +53,9 @@ class TimeEstimate:
     def __init__(self, training: Training, scored: int, machine: Machine) -> None:
         self.training, self.scored, self.machine = training, scored, machine
         finder = training.finder_schedule
-        self._finder = self._seconds_of(finder.tasks if finder else [], [])
+        self._finder: dict[str, float] = {}
+        if finder:
+            self._finder = self._seconds_of(finder.tasks, finder.by_fold, tunes=False)
         self._seconds: dict[str, dict[str, float]] = {}
 
     def __call__(self, members: Members) -> float:
@@ -60,17 +68,19 @@ class TimeEstimate:
         """Each task's estimated seconds. Cached, since the search asks for a member hundreds of times."""
         if (key := _with_parts(members, name)) not in self._seconds:
             tasks = self.training.tasks_of(members, name)
-            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found)
+            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found, tunes=True)
         return self._seconds[key]
 
-    def _seconds_of(self, goals: list[Task], predicting: list[Task]) -> dict[str, float]:
+    def _seconds_of(
+        self, goals: list[Task], predicting: list[Task], *, tunes: bool
+    ) -> dict[str, float]:
         """A pass over the training cases, cached or `predicting`, is repeated for the scored ones."""
-        job = self.training.every
-        return {
-            task.key: task.seconds * (1 + again * self.scored / len(job.cases))
-            for task in with_needs(goals, skip_done=False)
-            for again in [task in predicting or task.folder.is_relative_to(job.work.cache)]
-        }
+        job, seconds = self.training.every, {}
+        for task in with_needs(goals, skip_done=False):
+            is_pass = task in predicting or task.folder.is_relative_to(job.work.cache)
+            gain = self.machine.frozen_gain if task.accelerated and (is_pass or not tunes) else 1
+            seconds[task.key] = task.seconds * (1 + is_pass * self.scored / len(job.cases)) / gain
+        return seconds
 
 
 def fit_finder(

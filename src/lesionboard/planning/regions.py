@@ -21,8 +21,8 @@ FEWEST_OUTLINED = 10  # cases, for the finder and for each class of a member
 PREFERRED_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 PREFERRED_LAYERS = (6, 9)
 PATCH, LARGEST_SIZE = 14, 448
-CELLS_ACROSS_LESION = 6
-ENOUGH_IMAGES = 800  # with fewer, augmented copies make up the number
+FEWEST_CELLS, CELLS_ACROSS_LESION = 24, 4
+ENOUGH_IMAGES, ENOUGH_CLOSE_UPS = 500, 1000  # with fewer, augmented copies make up the number
 MOST_COPIES = 4
 STEPS_AN_IMAGE, LEAST_STEPS, MOST_STEPS = 3, 60, 900
 NAMES_A_LESION = re.compile(r"^(?!no|without).*(benign|malignan|cancer|tumou?r|cyst|mass)", re.I)
@@ -101,16 +101,22 @@ def plan_finder(
     (name, size), layers = backbone, settings.layers
     if name == PREFERRED_BACKBONE:
         assert profile.lesion_share is not None
-        cells = round(CELLS_ACROSS_LESION / profile.lesion_share)
+        cells = max(FEWEST_CELLS, round(CELLS_ACROSS_LESION / profile.lesion_share))
         size = int(np.clip(PATCH * min(cells, profile.side // PATCH), SMALLEST_SIZE, LARGEST_SIZE))
         layers = layers or PREFERRED_LAYERS
     view = View(kind="whole", size=settings.size or size, remove_labels="auto").sized(profile)
     steps = int(np.clip(STEPS_AN_IMAGE * profile.cases, LEAST_STEPS, MOST_STEPS))
+    # The ellipse of a box has no edge to draw better.
+    close_ups = _copies(ENOUGH_CLOSE_UPS, profile) * (regions.taught_by == "mask")
     return FinderPlan(
         network=Zones(kind="zones", backbone=name, layers=layers, view=view, region="none"),
-        copies=settings.copies
-        or int(np.clip(round(ENOUGH_IMAGES / profile.cases), 1, MOST_COPIES)),
+        copies=settings.copies or _copies(ENOUGH_IMAGES, profile),
+        close_ups=close_ups if settings.close_ups is None else settings.close_ups,
         steps=settings.steps or steps,
         taught_by=regions.taught_by,
         normal_class=classes.index(regions.normal_class) if regions.normal_class else None,
     )
+
+
+def _copies(enough: int, profile: Profile) -> int:
+    return int(np.clip(round(enough / profile.cases), 1, MOST_COPIES))
