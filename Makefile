@@ -6,6 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed-train
 	test -e demo/liver/params.yaml || $(BIN)/lesionboard init demo/liver
 	$(BIN)/lesionboard run demo/liver
+	$(BIN)/lesionboard predict demo/liver demo/liver/data/simulated/images/simulated-0001-0.png \
+		--out demo/answer.csv --masks demo/found
+	@echo 'From one image alone:' && cat demo/answer.csv
 
 test: lint test-quick
 

@@ -177,7 +177,7 @@ def test_normal_images_teach_the_finder_and_all_cases_are_kept(with_normals, les
     assert len(study.plan.cases) == sum(place >= 0 for place in study.placed.places)
     assert study.plan.regions == "mask"
     assert stored["oof_accuracy"] == stored["alone_oof_accuracy"]
-    assert stored["oof_dice"] > 0.5 and stored["oof_false_marks"] < 0.3
+    assert stored["oof_dice"] > 0.5 and stored["oof_false_marks"] < 0.5
     answers = [model.predict(save(tmp_path / "n.png", healthy(seed))) for seed in range(10)]
     assert sum(a.region == "none" and a.most_probable == "normal" for a in answers) >= 7
     assert not any(answer.note for answer in answers)

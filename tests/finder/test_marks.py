@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+import torch
 from builders import cases_of, disc, lesion_set
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +15,8 @@ from lesionboard.data.readers.boxes import parse_click
 from lesionboard.data.regions.marks import filled, longest_mm, outline_of
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.evaluation.finding import dice, finder_scores, match_marks
-from lesionboard.inference.finder import box_cells, with_normal_class
+from lesionboard.inference.finder import _traced, box_cells, with_normal_class
+from lesionboard.learners.networks import finder_head
 from lesionboard.planning.regions import Regions, regions_for_finder
 
 
@@ -110,3 +113,36 @@ def test_what_the_regions_allow(case, counts, expected):
     assert regions_for_finder(cases, folds, "none", None) is None
     with pytest.raises(ParamsError, match="is no class"):
         regions_for_finder(cases, folds, "auto", "absent")
+
+
+@given(st.integers(-40, 60), st.integers(-40, 60), st.integers(100, 400), st.integers(100, 400))
+def test_a_traced_outline_is_that_of_the_whole_map_enlarged(x, y, width, height):
+    chances = cv2.GaussianBlur(disc((48, 48), (30, 28), 9).astype(np.float32), (0, 0), 1)
+    canvas = np.zeros((600, 600), bool)
+    canvas[Box(x + 40, y + 40, width, height).slices] = cv2.resize(chances, (width, height)) >= 0.5
+    outline = _traced(chances, 0.5, Box(x, y, width, height), (560, 560))
+    assert dice(filled([outline], (560, 560)), canvas[40:, 40:]) > 0.97
+    assert _traced(chances / 4, 0.5, Box(x, y, width, height), (560, 560)) is None
+
+
+def test_an_interrupted_head_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(finder_head, "STEPS_BETWEEN_CHECKPOINTS", 4)
+    asked = []
+
+    def batch(step):
+        asked.append(step)
+        if asked == [0, *range(7)]:
+            raise KeyboardInterrupt
+        random = np.random.default_rng(step)
+        targets = (random.random((2, 16, 16)) > 0.5).astype(np.float32)
+        maps = random.integers(-50, 50, (2, 4, 4, 6), np.int8)
+        return finder_head.Batch(maps, np.zeros((2, 4, 4, 2), np.float32), targets)
+
+    def trained(name):
+        return finder_head.train_head(batch, 10, 0, lambda _: None, tmp_path / name).state_dict()
+
+    with pytest.raises(KeyboardInterrupt):
+        trained("cut")
+    resumed = trained("cut")
+    assert asked[8:] == [0, *range(4, 10)]
+    torch.testing.assert_close(resumed, trained("whole"), rtol=0, atol=0)

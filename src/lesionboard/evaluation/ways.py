@@ -42,12 +42,9 @@ def predict_ways(
 
     def one(case: Case) -> list[Prediction] | DataError:
         try:
-            scan = load(case)
-            if case.searchable and case.region == "none" and model.manifest.finder:
-                scan = read_alone(case, load)
-            supplied = model.inputs(scan, engine)
-            if case.region == "none" and "alone" in ways:
-                return [model.classify(supplied)] * len(ways)
+            if case.region == "none" and model.manifest.finder:
+                return [model.classify(model.inputs(read_alone(case, load), engine))] * len(ways)
+            supplied = model.inputs(load(case), engine)
             return [model.classify(inputs_in(way, case, supplied)) for way in ways]
         except DataError as error:
             return error

@@ -104,14 +104,8 @@ class Finder(Spec):
         scan = mark.on(inputs.scan)
         chances = self.close.chances(inputs.of(scan))
         window = self.close.network.view.windows(scan)[0]
-        inside = window.clip(scan.pixels.shape)
-        assert inside is not None
-        fine = np.zeros(scan.pixels.shape[:2], np.float32)
-        stretched = cv2.resize(chances, (window.width, window.height))
-        fine[inside.slices] = stretched[inside.shift(-window.x, -window.y).slices]
-        if fine.max() < CONVINCING:
-            return mark
-        return replace(mark, outline=_traced(fine, CONVINCING, fine.shape))
+        outline = _traced(chances, CONVINCING, window, scan.pixels.shape)
+        return replace(mark, outline=outline) if outline else mark
 
 
 def box_cells(box: Sequence[float] | np.ndarray, side: int) -> np.ndarray:
@@ -140,15 +134,36 @@ def _candidates(chances: np.ndarray, scan: Scan) -> Iterator[tuple[float, Mark]]
     for number in np.argsort(-strengths[1:], kind="stable")[:MAX_MARKS] + 1:
         own = numbers == number
         alone = np.where(above.view(bool) & ~own, 0, chances).astype(np.float32)
-        outline = _traced(alone, float(chances.max() / 2), scan.pixels.shape)
+        frame = Box(0, 0, *scan.pixels.shape[1::-1])
+        outline = _traced(alone, float(chances.max() / 2), frame, scan.pixels.shape)
+        assert outline is not None
         confidence = round(float(chances[own].max()), 4)
         yield float(strengths[number]), Mark(outline, scan.frame, confidence)
 
 
-def _traced(chances: np.ndarray, level: float, shape: tuple[int, ...]) -> Outline:
-    """The outline at that level, in the image's pixels. A speck grows to a box that can be viewed."""
-    fine = cv2.resize(chances, shape[1::-1], interpolation=cv2.INTER_LINEAR)
-    outline = outline_of(fine >= min(level, fine.max()))
+def _traced(
+    chances: np.ndarray, level: float, window: Box, shape: tuple[int, ...]
+) -> Outline | None:
+    """The outline at that level of a map of `window`, in the image's pixels; None if there is none there.
+
+    Only the part that reaches the level is enlarged. A speck grows to a box that can be viewed.
+    """
+    points = Box(*cv2.boundingRect((chances >= level).view(np.uint8)))
+    scale = np.array(window[2:]) / len(chances)
+    corner = np.floor(window[:2] + scale * (np.array(points[:2]) - 1)).astype(int)
+    sides = np.ceil(scale * (np.array(points[2:]) + 2)).astype(int) + 1
+    part = Box(*corner.tolist(), *sides.tolist()).clip(shape)
+    if not points.width or part is None:
+        return None
+    offsets = (np.subtract(part[:2], window[:2]) + 0.5) / scale - 0.5
+    fine = cv2.warpAffine(
+        chances,
+        np.column_stack([np.diag(1 / scale), offsets]),
+        part[2:],
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    outline = outline_of(fine >= min(level, fine.max()), part[:2])
     box = Box(*cv2.boundingRect(np.array(outline, np.int32)))
     if min(box.width, box.height) >= SMALLEST_SIDE and len(outline) > 2:
         return outline

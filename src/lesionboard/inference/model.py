@@ -224,9 +224,9 @@ class Model:
 
     def inputs(self, scan: Scan, engine: Engine | None = None) -> Inputs:
         require_region(scan, self.manifest.needs)
-        if scan.no_lesion and scan.region == "none" and self.manifest.finder:
+        if scan.no_lesion and self.manifest.finder and not self.manifest.normal_class:
             # The mask was meant as a region, so the finder must not quietly take its place.
-            require_region(scan, "none" if self.manifest.normal_class else "box")
+            require_region(scan, "box")
         if scan.click and not self.manifest.finder:
             raise DataError("this model has no finder for a `click` to steer: leave it out")
         return Inputs(scan, engine or self.engine)
