@@ -238,3 +238,29 @@ def test_the_service_and_the_pyfunc_take_an_image_alone(outlined, model, lesion)
     pyfunc = mlflow.pyfunc.load_model(lesionboard.models(outlined)[0].source)
     row = pyfunc.predict(pandas.DataFrame([files])).iloc[0]
     assert (row["region"], json.loads(row["outline"])) == ("found", answer["outline"])
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no browser is installed")
+def test_the_page_outlines_a_lesion_and_takes_a_click(outlined, lesion):
+    from playwright.sync_api import expect, sync_playwright
+
+    with server("lesionboard", "serve", outlined) as client, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(str(client.base_url))
+        page.set_input_files("#image", lesion[0])
+        page.click("#classify")
+        expect(page.locator("#remarks")).to_contain_text("outlined in blue", timeout=60_000)
+        page.click("#canvas")
+        expect(page.locator("#result")).to_be_hidden()
+        page.click("#classify")
+        expect(page.locator("#remarks")).to_contain_text("Found 1 lesion", timeout=60_000)
+        assert page.evaluate("[...formWithRegion().keys()]") == ["image", "click"]
+
+
+def test_recalibration_without_regions_refits_only_that_way(outlined, elsewhere, tmp_path):
+    copy = shutil.copytree(outlined, tmp_path / "copy")
+    version = lesionboard.recalibrate(copy, elsewhere, columns={"mask": "none"})
+    lesionboard.export(copy, tmp_path / "new", version=version)
+    old, new = (lesionboard.load(each).manifest for each in (outlined, tmp_path / "new"))
+    assert new.decision == old.decision
+    assert new.alone.decision.calibration != old.alone.decision.calibration
