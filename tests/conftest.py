@@ -1,8 +1,13 @@
 import os
 import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
-from builders import NAME, TINY, cli, lesion_set, watched
+from builders import NAME, TINY, cli, descendants, lesion_set, started, watched
 from hypothesis import settings
 
 import lesionboard
@@ -24,6 +29,16 @@ MEMBERS = {
     "frozen": {"kind": "frozen", "backbone": TINY, "view": VIEW},
     "shape": {"kind": "shape"},
 }
+# `ray start` refuses to add a node on loopback. The GPU is only a label, which draws the networks.
+TWO_NODES = """
+import signal
+from ray.cluster_utils import Cluster
+cluster = Cluster()
+for gpus in (0, 1):
+    cluster.add_node(num_cpus=1, num_gpus=gpus, object_store_memory=2**27, include_dashboard=False)
+print(cluster.address, flush=True)
+signal.pause()
+"""
 
 
 @pytest.fixture(scope="session")
@@ -89,3 +104,26 @@ def source(study):
 @pytest.fixture(scope="session")
 def bundle(study):
     return study / "outputs" / "bundle"
+
+
+@pytest.fixture
+def two_nodes():
+    """Their process, the variables that reach them, and their folder for scratch files."""
+    pytest.importorskip("ray")
+    from lesionboard.tasks.cluster import private_ray
+
+    # A short path, as Ray puts Unix sockets there.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        variables = private_ray(Path(scratch))
+        nodes = started(sys.executable, "-c", TWO_NODES, **variables, TMPDIR=scratch)
+        try:
+            printed = [""]
+            while not printed[-1].startswith("127.0.0.1:"):
+                printed.append(nodes.stdout.readline())
+                assert printed[-1], printed
+            yield nodes, variables | {"RAY_ADDRESS": printed[-1].strip()}, Path(scratch)
+        finally:
+            for process in [*descendants(nodes), nodes]:
+                with suppress(psutil.Error):
+                    process.kill()
+            nodes.wait()

@@ -201,7 +201,8 @@ def test_the_finder_chooses_a_volumes_frame(with_normals, lesion, tmp_path):
     assert (row["frame"], row["region"]) == ("5", "found")
 
 
-def test_a_held_out_mask_changes_nothing_from_the_image_alone(outlined, tmp_path):
+def test_a_held_out_mask_changes_nothing_from_the_image_alone(outlined, two_nodes, tmp_path):
+    """The second run is on Ray, whose nodes cannot read the study, so it checks that too."""
     before, copy = Study(outlined), shutil.copytree(outlined, tmp_path / "copy")
     places = np.array(before.placed.places)
     fold = np.flatnonzero(places[before.plan.cases] == 0)
@@ -209,7 +210,8 @@ def test_a_held_out_mask_changes_nothing_from_the_image_alone(outlined, tmp_path
     for index in np.flatnonzero(places <= 0):  # the first fold and the test set
         path = source / "masks" / before.cases.internal[index].image.partition("/")[2]
         save(path, np.roll(pixels(path), 9, axis=1))
-    lesionboard.run(copy, [f"data.train.source={source / 'labels.csv'}"])
+    settings = "--set", f"data.train.source={source / 'labels.csv'}", "--set", "executor=ray"
+    cli("run", copy, *settings, **two_nodes[1])
     after = Study(copy)
     assert all(before.trained.marked.marks[i] == after.trained.marked.marks[i] for i in fold)
     for way, same in (("alone", True), ("given", False)):

@@ -1,30 +1,15 @@
 """`executor: ray`, on real clusters that listen on loopback only."""
 
 import ipaddress
-import sys
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
 from builders import cli, descendants, read_rows, runs_of, started, wait_until, watched
 
 import lesionboard
-from lesionboard.tasks.cluster import private_ray
 
 pytest.importorskip("ray")
-
-# `ray start` refuses to add a node on loopback. The GPU is only a label, which draws the networks.
-TWO_NODES = """
-import signal
-from ray.cluster_utils import Cluster
-cluster = Cluster()
-for gpus in (0, 1):
-    cluster.add_node(num_cpus=1, num_gpus=gpus, object_store_memory=2**27, include_dashboard=False)
-print(cluster.address, flush=True)
-signal.pause()
-"""
 
 
 def exposed(processes):
@@ -54,26 +39,6 @@ def assert_same_result(folder, study):
     ]
     assert tasks[0] == tasks[1] and runs[0] == runs[1]
     assert lesionboard.models(folder)[0].aliases == ["champion"]
-
-
-@pytest.fixture
-def two_nodes():
-    """Their process, the variables that reach them, and their folder for scratch files."""
-    # A short path, as Ray puts Unix sockets there.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        variables = private_ray(Path(scratch))
-        nodes = started(sys.executable, "-c", TWO_NODES, **variables, TMPDIR=scratch)
-        try:
-            printed = [""]
-            while not printed[-1].startswith("127.0.0.1:"):
-                printed.append(nodes.stdout.readline())
-                assert printed[-1], printed
-            yield nodes, variables | {"RAY_ADDRESS": printed[-1].strip()}, Path(scratch)
-        finally:
-            for process in [*descendants(nodes), nodes]:
-                with suppress(psutil.Error):
-                    process.kill()
-            nodes.wait()
 
 
 def test_two_nodes_give_the_local_result_though_a_worker_is_killed(

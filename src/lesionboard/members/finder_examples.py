@@ -33,7 +33,9 @@ Example = tuple[np.ndarray, np.ndarray]  # a view's pixels, and its lesions from
 
 def stored_examples(job: Job, network: Zones, copies: int) -> SharedMaps:
     source, ms = network.source(job), copies * (STORING_MS + network.network_ms(job))
-    return SharedMaps(source, job.per_shard(_store, source, copies, ms=ms, accelerated=True))
+    tasks = job.per_shard(_store, source, copies, ms=ms, accelerated=True)
+    pairs = zip(job.shards, tasks, strict=True)
+    return SharedMaps(source, tasks, {c.key: task for shard, task in pairs for c in shard.cases})
 
 
 def _store(work: Workspace, out: Path, origin: Path, copies: int, shard: Shard) -> None:

@@ -41,6 +41,10 @@ class SharedMaps:
 
     network: Task
     shards: list[Task]
+    by_case: dict[str, Task]  # the shard that holds each case's key
+
+    def holding(self, shard: Shard) -> list[Task]:
+        return list(dict.fromkeys(self.by_case[case.key] for case in shard.cases))
 
 
 def blinded(case: Case) -> Case:
@@ -149,15 +153,18 @@ class Job:
         self, function: Callable[..., None], *arguments: Any, ms: float, accelerated: bool = False
     ) -> list[Task]:
         """A cached task for each shard, its last argument, at about `ms` a case."""
-        root = self.work.cache / "tasks"
         return [
-            make_task(
-                function,
-                (*arguments, shard),
-                root,
-                self.code,
-                0.3 + len(shard.cases) * ms / 1000,
-                accelerated,
-            )
+            self.for_shard(shard, function, *arguments, ms=ms, accelerated=accelerated)
             for shard in self.shards
         ]
+
+    def for_shard(
+        self,
+        shard: Shard,
+        function: Callable[..., None],
+        *arguments: Any,
+        ms: float,
+        accelerated: bool = False,
+    ) -> Task:
+        root, seconds = self.work.cache / "tasks", 0.3 + len(shard.cases) * ms / 1000
+        return make_task(function, (*arguments, shard), root, self.code, seconds, accelerated)

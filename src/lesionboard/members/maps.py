@@ -50,7 +50,10 @@ class Maps(HeadMember):
     def features(self, job: Job, fold: Fold) -> list[Features]:
         assert job.maps is not None, "a plan with no finder leaves this member out"
         source = job.task(_as_source, job.maps.network, self.region, seconds=0)
-        shards = job.per_shard(_pool, source, job.maps.shards, ms=3 * POOLING_MS)
+        shards = [
+            job.for_shard(shard, _pool, source, job.maps.holding(shard), ms=3 * POOLING_MS)
+            for shard in job.shards
+        ]
         return [Features(source, shards, TYPICAL_WIDTH)]
 
 
