@@ -2,6 +2,7 @@
 
 oneDNN has a fast kernel only up to 3 x 3. On the small maps of a network's last stages, its
 general one takes up to nine times as long as writing the gradient as a forward convolution.
+It is slower still in bfloat16, so these layers stay in float32.
 """
 
 from functools import partial
@@ -14,12 +15,14 @@ from torch.nn import functional
 
 class _Depthwise(torch.autograd.Function):
     @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu", cast_inputs=torch.float32)
     def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, padding: Any) -> torch.Tensor:
         ctx.save_for_backward(x, weight)
         ctx.padding = padding
         return functional.conv2d(x, weight, padding=padding, groups=len(weight))
 
     @staticmethod
+    @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, upstream: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
         x, weight = ctx.saved_tensors
         batch, channels, height, width = x.shape

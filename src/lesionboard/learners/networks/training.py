@@ -17,7 +17,6 @@ from lesionboard.learners.networks.checkpoint import Checkpoint
 from lesionboard.learners.networks.depthwise import speed_up_depthwise
 from lesionboard.learners.networks.device import (
     best_device,
-    has_bfloat16,
     loss_scaler,
     mixed_precision,
     to_device,
@@ -63,7 +62,7 @@ def train(
     nn.init.zeros_(classifier.bias)
     model: Any = nn.Sequential(stages, nn.Dropout(recipe.dropout), classifier)
     model.to(device, memory_format=torch.channels_last)
-    if device.type == "cpu" and not has_bfloat16(device):
+    if device.type == "cpu":
         speed_up_depthwise(model)
     weights = torch.tensor(examples.class_weights, dtype=torch.float32, device=device)
     criterion = nn.CrossEntropyLoss(weights, label_smoothing=recipe.label_smoothing)
