@@ -32,6 +32,7 @@ trust:
 ensemble:
   combiners: [soft, weighted, weighted_hard, stack_logistic]
   min_size: 3
+finder: {size: 128, copies: 1, close_ups: 0, steps: 150}
 defaults: {}
 members:
   resnet18-tuned:
