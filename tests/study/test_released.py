@@ -30,7 +30,8 @@ def test_a_released_study_predicts_the_same_and_runs_again(
     if commit != "8150d81":
         members = study_settings["members"] | {"zones": ZONES}
         study_settings = study_settings | {"members": members, "ensemble.min_size": 4}
-    options = [f"--set={k}={json.dumps(v, default=str)}" for k, v in study_settings.items()]
+    known = {key: value for key, value in study_settings.items() if key != "finder"}
+    options = [f"--set={k}={json.dumps(v, default=str)}" for k, v in known.items()]
     cli("init", old, "--data", source, *options, **release)
     cli("run", old, **release)
     cli("export", old, "--out", tmp_path / "bundle", **release)
