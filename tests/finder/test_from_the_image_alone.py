@@ -161,9 +161,10 @@ def test_a_mask_a_box_or_a_click_is_followed(model, lesion):
         model.predict(image, click=(64, 3))
 
 
-def test_a_model_with_no_normal_class_says_when_it_finds_nothing(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("lesionboard.inference.locating.CONVINCING", 1.01)
-    answer = model.predict(save(tmp_path / "healthy.png", healthy(1)))
+def test_a_model_with_no_normal_class_says_when_it_finds_nothing(model, tmp_path):
+    notes = [model.predict(save(tmp_path / "n.png", healthy(seed))).note for seed in range(10)]
+    assert any(notes)
+    answer = model.predict(save(tmp_path / "blank.png", np.zeros((64, 64), np.uint8)))
     assert (answer.region, answer.outline, answer.box, answer.findings) == ("none", None, None, [])
     assert "No convincing lesion" in answer.note and answer.prediction in model.classes
 

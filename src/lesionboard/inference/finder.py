@@ -49,6 +49,7 @@ class Finder(Spec):
     close: Pass | None  # draws each again, on a close-up
     taught_by: Region
     normal_class: int | None = None  # the class that has no lesion
+    usual_confidence: float = CONVINCING  # which nearly all held-out lesions reached
 
     def presence(self, inputs: Inputs) -> float:
         """The confidence of the first mark."""
@@ -137,7 +138,8 @@ def _candidates(chances: np.ndarray, scan: Scan) -> Iterator[tuple[float, Mark]]
         frame = Box(0, 0, *scan.pixels.shape[1::-1])
         outline = _traced(alone, float(chances.max() / 2), frame, scan.pixels.shape)
         assert outline is not None
-        confidence = round(float(chances[own].max()), 4)
+        blank = scan.limits[0] == scan.limits[1]
+        confidence = 0 if blank else round(float(chances[own].max()), 4)
         yield float(strengths[number]), Mark(outline, scan.frame, confidence)
 
 

@@ -257,7 +257,9 @@ class Model:
             conflict, uncommitted = float(evidence.conflict[0]), float(evidence.uncommitted[0])
         if decision.threshold is not None:
             above_threshold = prediction == manifest.positive_class
-        unconvinced = manifest.finder and located.origin == "none" and not manifest.normal_class
+        finder, unconvinced = manifest.finder, False
+        if finder and finder.normal_class is None:
+            unconvinced = located.origin == "none" or located.presence < finder.usual_confidence
         return lesion, Prediction(
             prediction=prediction,
             most_probable=ranked[0],

@@ -9,7 +9,7 @@ import numpy as np
 
 from lesionboard.data.case import Region
 from lesionboard.data.regions.marks import Mark
-from lesionboard.inference.finder import FINER, Finder, Pass, box_cells, click_cells
+from lesionboard.inference.finder import CONVINCING, FINER, Finder, Pass, box_cells, click_cells
 from lesionboard.members.features import engine_for
 from lesionboard.members.finder_examples import stored_examples
 from lesionboard.members.finder_settings import FinderPlan
@@ -25,7 +25,7 @@ from lesionboard.tasks.task import Task
 
 BATCH_SIZE = 8
 BOXED, CLICKED = 0.15, 0.1  # the shares of training images that come with a prompt
-ERASED = 0.2  # the share that have their lesion painted over
+UNUSUAL_SHARE, SURE = 0.05, 0.99
 BOX_JITTER = (-0.05, 0.2)  # of the lesion's side, outwards
 MS_PER_STEP, MS_PER_TRAINED_CELL = 6, 0.012
 MS_PER_MARKED_CASE = 20
@@ -80,10 +80,12 @@ class FinderSchedule:
             "close": _together([finder.close for finder in finders if finder.close]),
         }
         folds = [Marked.read(task.folder).marks for task in self.by_fold]
-        return Marked(
-            finder=finders[0].model_copy(update=passes),
-            marks=dict(sorted(pair for marks in folds for pair in marks.items())),
-        )
+        marks = dict(sorted(pair for each in folds for pair in each.items()))
+        # A finder that never saw a normal image is fairly sure of something in any image, so what
+        # is convincing is judged against its confidence in lesions.
+        usual = np.quantile([each[0].confidence for each in marks.values()], UNUSUAL_SHARE)
+        changes = passes | {"usual_confidence": float(np.clip(usual, CONVINCING, SURE))}
+        return Marked(finder=finders[0].model_copy(update=changes), marks=marks)
 
 
 def _together(passes: list[Pass]) -> Pass | None:
@@ -129,7 +131,7 @@ def _fit(
         from lesionboard.learners.networks.finder_head import Batch, train_head
 
     network = read_network(origin)
-    stored, whole = StoredMaps(network, shards), network.view.kind == "whole"
+    stored, prompted = StoredMaps(network, shards), network.view.kind == "whole"
     copies, side, _, channels = stored.maps.case(0).shape
 
     def batch(step: int) -> Batch:
@@ -138,13 +140,9 @@ def _fit(
         for picture in random.integers(len(pictures), size=BATCH_SIZE):
             rows = np.array(pictures[picture]) * copies + random.integers(copies)
             across = slice(None, None, random.choice([1, -1]))  # mirrored maps are free
-            own = stored.maps.row(rows[0])[:, across]
-            target = np.max([stored.targets.row(row) for row in rows], axis=0)[:, across]
-            if whole and random.random() < ERASED:
-                own, target = _erased(own, target)
-            maps.append(own)
-            targets.append(target)
-        prompts = [_prompt(target, random) * whole for target in targets]
+            maps.append(stored.maps.row(rows[0])[:, across])
+            targets.append(np.max([stored.targets.row(row) for row in rows], axis=0)[:, across])
+        prompts = [_prompt(target, random) * prompted for target in targets]
         return Batch(np.stack(maps), np.stack(prompts), np.stack(targets) / np.float32(255))
 
     head = train_head(batch, steps, seed, report_progress, work.unfinished(out) / "step.pt")
@@ -170,24 +168,6 @@ def _mark(
         marks[index] = finder.marks(stored.inputs(case, work.load_alone(case), engine))
         report_progress(1 / len(fold.held))
     (out / "marked.json").write_text(Marked(finder=finder, marks=marks).model_dump_json())
-
-
-def _erased(maps: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The image with its lesion covered by the tissue beside it, where there is room.
-
-    Without normal images, the finder would otherwise be sure of a lesion in every image.
-    """
-    x, y, width, height = cv2.boundingRect(np.ascontiguousarray(target))
-    left, right = max(x // FINER - 1, 0), min((x + width) // FINER + 2, len(maps))
-    rows, span = slice(max(y // FINER - 1, 0), (y + height) // FINER + 2), right - left
-    beside = max(np.arange(left), np.arange(right, len(maps)), key=len)
-    if not width or len(beside) < span / 3:
-        return maps, target
-    covered = np.array(maps)
-    covered[rows, left:right] = maps[
-        rows, np.resize(beside[:span] if beside[0] else beside[-span:], span)
-    ]
-    return covered, np.zeros_like(target)
 
 
 def _prompt(target: np.ndarray, random: np.random.Generator) -> np.ndarray:
