@@ -180,7 +180,10 @@ def test_normal_images_teach_the_finder_and_all_cases_are_kept(with_normals, les
     assert stored["oof_accuracy"] == stored["alone_oof_accuracy"]
     assert stored["oof_dice"] > 0.5 and stored["oof_false_marks"] < 0.5
     answers = [model.predict(save(tmp_path / "n.png", healthy(seed))) for seed in range(10)]
-    assert sum(a.region == "none" and a.most_probable == "normal" for a in answers) >= 7
+    assert {answer.most_probable for answer in answers if answer.region == "none"} == {"normal"}
+    lesions = [model.predict(image) for image in sorted(lesion[0].parent.iterdir())]
+    shares = [answer.probabilities["normal"] for answer in answers + lesions]
+    assert roc_auc_score([1] * len(answers) + [0] * len(lesions), shares) > 0.8
     assert not any(answer.note for answer in answers)
     assert model.predict(lesion[0]).region == "found"
     # A region alone does not make a healthy image a lesion.
