@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from lesionboard.data.case import Box, Scan
 from lesionboard.data.readers.boxes import parse_click
-from lesionboard.data.regions.marks import filled, longest_mm, outline_of
+from lesionboard.data.regions.marks import Mark, filled, longest_mm, outline_of
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.evaluation.finding import dice, finder_scores, match_marks
-from lesionboard.inference.finder import _traced, box_cells, with_normal_class
+from lesionboard.inference.finder import Finder, _traced, box_cells, with_normal_class
+from lesionboard.inference.sources.base import Inputs
 from lesionboard.learners.networks import finder_head
 from lesionboard.planning.regions import Regions, regions_for_finder
 
@@ -146,3 +147,12 @@ def test_an_interrupted_head_resumes_to_the_same_weights(tmp_path, monkeypatch):
     resumed = trained("cut")
     assert asked[8:] == [0, *range(4, 10)]
     torch.testing.assert_close(resumed, trained("whole"), rtol=0, atol=0)
+
+
+def test_pieces_that_grow_into_one_lesion_are_one_finding(monkeypatch):
+    rough = [Mark(square(x, 0, 5), 0, 1) for x in (0, 10, 50)]
+    grown = {0: square(0, 0, 20), 10: square(5, 0, 15), 50: square(50, 0, 8)}
+    monkeypatch.setattr(Finder, "_rough_marks", lambda *_: rough)
+    monkeypatch.setattr(Finder, "_closer", lambda _, m, __: Mark(grown[m.outline[0][0]], 0, 1))
+    marks = Finder.model_construct().marks(Inputs(Scan(np.zeros((64, 64))), None))
+    assert [mark.outline for mark in marks] == [grown[0], grown[50]]

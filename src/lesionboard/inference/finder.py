@@ -19,7 +19,7 @@ CONVINCING = 0.5  # the least confidence of a lesion that is reported
 # A further lesion must be surer, since a false one can only raise the image's suspicion.
 FURTHER_CONFIDENCE, FURTHER_STRENGTH = 0.9, 0.2
 MAX_MARKS = 5
-SAME_LESION = 0.3  # the overlap of two marks on different frames
+SAME_LESION = 0.3  # the overlap of two marks, as a share of the smaller
 SMALLEST_SIDE = 4  # pixels
 LEAST_DOUBT = 0.01
 CLICK_CELLS = 1.0  # the radius of a click in the prompt
@@ -57,7 +57,12 @@ class Finder(Spec):
 
     def marks(self, inputs: Inputs) -> list[Mark]:
         """The lesions in the image or its frames, strongest first. The first may be unconvincing."""
-        return [self._closer(mark, inputs) for mark in self._rough_marks(inputs)]
+        marks: list[Mark] = []
+        for rough in self._rough_marks(inputs):
+            # Two pieces of one lesion may each grow into the whole of it.
+            if not _repeats(mark := self._closer(rough, inputs), marks, inputs.scan):
+                marks.append(mark)
+        return marks
 
     def _rough_marks(self, inputs: Inputs) -> list[Mark]:
         scan = inputs.scan
@@ -175,9 +180,9 @@ def _traced(
 
 
 def _repeats(mark: Mark, earlier: list[Mark], scan: Scan) -> bool:
-    """Whether it is another frame's cut through a lesion that is marked already."""
+    """Whether its lesion is marked already, on this frame or another."""
     own = filled([mark.outline], scan.pixels.shape)
-    others = filled([m.outline for m in earlier if m.frame != mark.frame], own.shape)
+    others = filled([m.outline for m in earlier], own.shape)
     return bool((own & others).sum() > SAME_LESION * min(own.sum(), others.sum() or 1))
 
 
