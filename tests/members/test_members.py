@@ -14,6 +14,7 @@ from lesionboard.inference.engine import Engine
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.members.base import Fitted
 from lesionboard.members.features import engine_for
+from lesionboard.members.finder_examples import stored_examples
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import KINDS, create_member
 from lesionboard.members.network import prepare_network
@@ -48,6 +49,7 @@ SETTINGS = {
     "patches": {"kind": "frozen", **NETWORK, "view": PATCHES, "head": "mlp"},
     "texture": {"kind": "texture", "view": PATCHES, "microstructures": 8, "selector": "cfs_gain"},
     "shape": {"kind": "shape"},
+    "maps": {"kind": "maps"},
     "concatenated": FUSED,
     "selected apart": FUSED | {"scheme": "select_then_concatenate", "head": "forest", "trees": 20},
     "selected together": FUSED | {"scheme": "concatenate_then_select", "selector": "pso"},
@@ -91,7 +93,7 @@ def jobs(tmp_path_factory, weights_dir):
     work, apart = (
         Workspace(root / name / "trained", root / name / "cache", str(weights_dir)) for name in "ab"
     )
-    true, flipped, shuffled = made = [
+    plain = [
         Job(own, labelled(root / name, labels), labels, PATIENTS, FOLDS, seed=0, code="")
         for name, own, labels in [
             ("true", work, LABELS),
@@ -99,6 +101,8 @@ def jobs(tmp_path_factory, weights_dir):
             ("shuffled", work, np.random.default_rng(0).permutation(LABELS[::2])[PATIENTS]),
         ]
     ]
+    finder = create_member({"kind": "zones", **NETWORK, "view": {"kind": "whole", "size": 128}})
+    true, flipped, shuffled = made = [j.with_maps(stored_examples(j, finder, 1)) for j in plain]
     with processes(work, 2) as executor:
         run_tasks(tasks_of(true, 2) + tasks_of(shuffled, 2), executor, quietly)
         # Exporting a network is slow, and is given no case.
@@ -130,8 +134,8 @@ def test_it_learns_and_explains(jobs, name):
     replicas = [bag.replica for bag in first_fold(job, name)]
     inputs = Inputs(job.work.scans.load(job.cases[0]), Engine(job.work.blobs))
     found, named = attention(inputs, replicas, 0), driving_features(inputs, replicas[0], 0)
-    assert (found is None) == (name in ("texture", "shape"))
-    assert named if found is None else found.heat.shape == (64, 64)
+    assert (found is None) == (name in ("texture", "shape", "maps"))
+    assert (named or name == "maps") if found is None else found.heat.shape == (64, 64)
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -139,8 +143,8 @@ def test_it_serves_what_was_scored(jobs, name):
     job = jobs[0]
     for bag in first_fold(job, name):
         # Training's engine, so that no difference can be put down to its precision.
-        sources = sorted(bag.replica.sources, key=lambda source: source.kind != "network")
-        engine = engine_for(job.work, sources[0])
+        sources = sorted(bag.replica.sources, key=lambda source: not source.runs_network)
+        engine = engine_for(job.work, getattr(sources[0], "network", sources[0]))
         for case, scored in list(zip(job.folds[0].held_cases, bag.held_out, strict=True))[::7]:
             inputs = Inputs(job.work.scans.load(case), engine)
             assert bag.replica.predict(inputs) == pytest.approx(scored, abs=1e-4)
