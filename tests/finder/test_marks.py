@@ -1,6 +1,7 @@
 """Outlines, their scores, and what a plan makes of the regions, against cases worked out by hand."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 
 from lesionboard.data.case import Box, Scan
 from lesionboard.data.readers.boxes import parse_click
-from lesionboard.data.regions.marks import Mark, filled, longest_mm, outline_of
+from lesionboard.data.regions.marks import Mark, box_of, filled, longest_mm, outline_of
+from lesionboard.data.views import View
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.evaluation.finding import dice, finder_scores, match_marks
 from lesionboard.inference.finder import Finder, _traced, box_cells, with_normal_class
@@ -156,3 +158,27 @@ def test_pieces_that_grow_into_one_lesion_are_one_finding(monkeypatch):
     monkeypatch.setattr(Finder, "_closer", lambda _, m, __: Mark(grown[m.outline[0][0]], 0, 1))
     marks = Finder.model_construct().marks(Inputs(Scan(np.zeros((64, 64))), None))
     assert [mark.outline for mark in marks] == [grown[0], grown[50]]
+
+
+def test_the_peak_and_the_screens_are_averaged_as_log_odds():
+    screens = [SimpleNamespace(predict=lambda _, p=p: [1 - p, p]) for p in (0.1, 0.3)]
+    finder, outline = Finder.model_construct(screens=screens), square(0, 0, 5)
+    # Odds of 9 and of 1/4 have a geometric mean of 3/2.
+    assert finder._screened(Mark(outline, 0, 0.9), None).confidence == 0.6
+    assert finder._screened(Mark(outline, 0, 0), None).confidence == 0  # a blank image
+
+
+@pytest.mark.parametrize(("rounds", "looks", "side"), [(1, 1, 20), (9, 3, 32)])
+def test_close_ups_follow_a_lesion_until_its_outline_settles(rounds, looks, side):
+    """The first mark is a small part of the lesion, so its close-up cuts the lesion off."""
+    view, seen = View(size=48, margin=2, square=True), []
+    lesion = filled([square(44, 44, 32)], (120, 120))
+
+    def chances(inputs):
+        seen.append(inputs.scan.box)
+        return view.outlines(replace(inputs.scan, mask=lesion), "mask")[0].astype(np.float32)
+
+    close = SimpleNamespace(chances=chances, network=SimpleNamespace(view=view))
+    finder = Finder.model_construct(close=close, rounds=rounds)
+    mark = finder._closer(Mark(square(55, 55, 10), 0, 1), Inputs(Scan(np.zeros((120, 120))), None))
+    assert (len(seen), box_of(mark.outline).width) == (looks, pytest.approx(side, abs=2))

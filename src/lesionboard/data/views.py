@@ -10,6 +10,7 @@ from pydantic import Field
 from lesionboard.data.case import Box, Region, Scan, covers
 from lesionboard.data.film import remove_film_labels
 from lesionboard.data.profile import Profile
+from lesionboard.data.regions.marks import in_ellipse
 from lesionboard.errors import DataError
 from lesionboard.spec import Spec
 
@@ -171,9 +172,9 @@ class View(Spec):
                 scan.box.shift(-window.x, -window.y),
                 (np.arange(self.size) + 0.5) / self.size,
             )
-            across = (centres * window.width - box.x) / box.width - 0.5
-            down = (centres * window.height - box.y) / box.height - 0.5
-            found.append(np.hypot(across, down[:, None]) <= 0.5)
+            across = (centres * window.width - box.x) / box.width
+            down = (centres * window.height - box.y) / box.height
+            found.append(in_ellipse(across, down))
         return np.stack(found)
 
     def _render(self, scan: Scan, window: Box) -> np.ndarray:

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from lesionboard.data.case import Box, Region, Scan
-from lesionboard.data.regions.marks import Mark, Outline, filled, lesion_mask, outline_of
+from lesionboard.data.regions.marks import Mark, Outline, box_of, filled, lesion_mask, outline_of
 from lesionboard.inference.architecture import Part
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.sources.maps import feature_maps
 from lesionboard.inference.sources.network import NetworkSource
+from lesionboard.inference.sources.predictor import Replica
 from lesionboard.spec import Spec
 
 FINER = 4  # a head's output points along each side of a cell of its maps
@@ -22,6 +23,8 @@ MAX_MARKS = 5
 SAME_LESION = 0.3  # the overlap of two marks, as a share of the smaller
 SMALLEST_SIDE = 4  # pixels
 LEAST_DOUBT = 0.01
+SETTLED = 0.85  # the overlap of two rounds' boxes at which drawing again changes little
+SUREST = 1e-4  # the least doubt that a map's peak is taken to have
 CLICK_CELLS = 1.0  # the radius of a click in the prompt
 
 
@@ -50,6 +53,8 @@ class Finder(Spec):
     taught_by: Region
     normal_class: int | None = None  # the class that has no lesion
     usual_confidence: float = CONVINCING  # which nearly all held-out lesions reached
+    rounds: int = 1  # the most close-ups of a lesion, each centred on the last outline
+    screens: tuple[Replica, ...] = ()  # each gives the probabilities of normal and of any lesion
 
     def presence(self, inputs: Inputs) -> float:
         """The confidence of the first mark."""
@@ -68,7 +73,9 @@ class Finder(Spec):
         scan = inputs.scan
         candidates: list[tuple[float, Mark]] = []
         for frame in scan.frames or (scan,):
-            candidates += _candidates(self.whole.chances(inputs.of(frame.alone())), frame)
+            whole = inputs.of(frame.alone())
+            found = _candidates(self.whole.chances(whole), frame)
+            candidates += [(strength, self._screened(mark, whole)) for strength, mark in found]
         candidates.sort(key=lambda pair: (pair[1].confidence < CONVINCING, -pair[0]))
         strongest, marks = candidates[0][0], [candidates[0][1]]
         for strength, mark in candidates[1:]:
@@ -78,6 +85,15 @@ class Finder(Spec):
             if sure and len(marks) < MAX_MARKS and not _repeats(mark, marks, scan):
                 marks.append(mark)
         return marks
+
+    def _screened(self, mark: Mark, whole: Inputs) -> Mark:
+        """The peak alone is overconfident, so it is averaged with the screens', as log odds."""
+        if not (self.screens and mark.confidence):
+            return mark
+        screened = np.mean([screen.predict(whole)[1] for screen in self.screens])
+        both = np.clip([mark.confidence, screened], SUREST, 1 - SUREST)
+        odds = np.sqrt(np.prod(both / (1 - both)))
+        return replace(mark, confidence=round(float(odds / (1 + odds)), 4))
 
     def steered(self, inputs: Inputs) -> Mark:
         """The outline of the lesion in the scan's box, or else at its click."""
@@ -107,11 +123,23 @@ class Finder(Spec):
         """The mark as the close-up shows it, unless that shows no lesion."""
         if self.close is None:
             return mark
-        scan = mark.on(inputs.scan)
-        chances = self.close.chances(inputs.of(scan))
-        window = self.close.network.view.windows(scan)[0]
-        outline = _traced(chances, CONVINCING, window, scan.pixels.shape)
-        return replace(mark, outline=outline) if outline else mark
+        for _ in range(self.rounds):
+            scan = mark.on(inputs.scan)
+            chances = self.close.chances(inputs.of(scan))
+            window = self.close.network.view.windows(scan)[0]
+            if not (outline := _traced(chances, CONVINCING, window, scan.pixels.shape)):
+                break
+            before, mark = mark, replace(mark, outline=outline)
+            if _overlap(box_of(before.outline), box_of(outline)) >= SETTLED:
+                break
+        return mark
+
+
+def _overlap(first: Box, second: Box) -> float:
+    """Intersection over union."""
+    common = first.shift(-second.x, -second.y).clip((second.height, second.width))
+    shared = common.width * common.height if common else 0
+    return shared / (first.width * first.height + second.width * second.height - shared)
 
 
 def box_cells(box: Sequence[float] | np.ndarray, side: int) -> np.ndarray:
@@ -171,7 +199,7 @@ def _traced(
         borderMode=cv2.BORDER_REPLICATE,
     )
     outline = outline_of(fine >= min(level, fine.max()), part[:2])
-    box = Box(*cv2.boundingRect(np.array(outline, np.int32)))
+    box = box_of(outline)
     if min(box.width, box.height) >= SMALLEST_SIDE and len(outline) > 2:
         return outline
     grown = Box(box.x - 2, box.y - 2, box.width + 4, box.height + 4).clip(shape)

@@ -1,20 +1,21 @@
 """The tasks that fit the finder inside each fold, and mark that fold's held-out cases."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from lesionboard.data.case import Region
-from lesionboard.data.regions.marks import Mark
+from lesionboard.data.regions.marks import Mark, Outline
 from lesionboard.inference.finder import CONVINCING, FINER, Finder, Pass, box_cells, click_cells
+from lesionboard.members.base import Fitted
 from lesionboard.members.features import engine_for
 from lesionboard.members.finder_examples import stored_examples
 from lesionboard.members.finder_settings import FinderPlan
 from lesionboard.members.job import Fold, Job, SharedMaps
-from lesionboard.members.maps import StoredMaps
+from lesionboard.members.maps import Maps, StoredMaps
 from lesionboard.members.network import read_network
 from lesionboard.members.workspace import Workspace
 from lesionboard.members.zones import Zones
@@ -29,6 +30,7 @@ UNUSUAL_SHARE, SURE = 0.05, 0.99
 BOX_JITTER = (-0.05, 0.2)  # of the lesion's side, outwards
 MS_PER_STEP, MS_PER_TRAINED_CELL = 6, 0.012
 MS_PER_MARKED_CASE = 20
+MOST_ROUNDS, USUAL_ROUNDS = 3, 2
 
 
 class Marked(Spec):
@@ -36,6 +38,9 @@ class Marked(Spec):
 
     finder: Finder
     marks: dict[int, list[Mark]]
+
+    def reported(self, case: int) -> list[Outline]:
+        return [mark.outline for mark in self.marks[case] if mark.confidence >= CONVINCING]
 
     @classmethod
     def read(cls, folder: Path) -> "Marked":
@@ -61,9 +66,10 @@ class FinderSchedule:
             if close_ups:
                 lesions = [[i] for rows in pictures for i in rows if job.cases[i].region != "none"]
                 passes.append(_fit_task(job, fold, close, close_ups, lesions, plan.steps))
-                ms += round(close.network_ms(job))
+                ms += round(USUAL_ROUNDS * close.network_ms(job))
+            screens = _screen_tasks(job, fold, plan.normal_class)
             seconds = 2 + len(fold.held) * ms / 1000
-            given = plan.taught_by, plan.normal_class, passes, maps.shards, fold
+            given = plan.taught_by, plan.normal_class, passes, screens, maps.shards, fold
             return job.task(_mark, *given, seconds=seconds, accelerated=True)
 
         by_fold = [fitted(fold) for fold in job.folds]
@@ -78,6 +84,7 @@ class FinderSchedule:
         passes = {
             "whole": _together([finder.whole for finder in finders]),
             "close": _together([finder.close for finder in finders if finder.close]),
+            "screens": tuple(screen for finder in finders for screen in finder.screens),
         }
         folds = [Marked.read(task.folder).marks for task in self.by_fold]
         marks = dict(sorted(pair for each in folds for pair in each.items()))
@@ -106,10 +113,19 @@ def _pictures(job: Job, fold: Fold, normal_class: int | None) -> list[list[int]]
     return list(pictures.values())
 
 
+def _screen_tasks(job: Job, fold: Fold, normal_class: int | None) -> list[Task]:
+    """A classifier of normal against any lesion, outlined or not, on the whole image's maps."""
+    if normal_class is None:
+        return []
+    labels, key = (fold.labels != normal_class).astype(int), f"{fold.key} without {normal_class}"
+    any_lesion = replace(fold, key=key, labels=labels, classes=2)
+    return [Maps(kind="maps", region="none").fit(job, any_lesion, 0)]
+
+
 def _fit_task(
     job: Job, fold: Fold, network: Zones, maps: SharedMaps, pictures: list[list[int]], steps: int
 ) -> Task:
-    cells = (network.view.size / (14 if "patch14" in network.backbone else 8)) ** 2
+    cells = (network.view.size / (network.patch or 8)) ** 2
     seconds = 2 + steps * (MS_PER_STEP + BATCH_SIZE * cells * MS_PER_TRAINED_CELL) / 1000
     given = maps.network, maps.shards, pictures, steps, fold.seed + fold.number
     return job.task(_fit, *given, seconds=seconds, accelerated=True)
@@ -156,12 +172,18 @@ def _mark(
     taught_by: Region,
     normal_class: int | None,
     passes: list[Path],
+    screens: list[Path],
     shards: list[Path],
     fold: Fold,
 ) -> None:
     whole, *close = (Pass.model_validate_json((p / "pass.json").read_bytes()) for p in passes)
     finder = Finder(
-        whole=whole, close=next(iter(close), None), taught_by=taught_by, normal_class=normal_class
+        whole=whole,
+        close=next(iter(close), None),
+        taught_by=taught_by,
+        normal_class=normal_class,
+        rounds=MOST_ROUNDS,
+        screens=tuple(Fitted.read(screen).replica for screen in screens),
     )
     marks, stored, engine = {}, StoredMaps(whole.network, shards), engine_for(work, whole.network)
     for index, case in zip(fold.held.tolist(), fold.held_cases, strict=True):

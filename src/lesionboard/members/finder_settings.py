@@ -11,7 +11,7 @@ from lesionboard.members.zones import Zones
 from lesionboard.spec import Spec
 
 SMALLEST_SIZE, FEWEST_STEPS = 224, 200
-CLOSE_SIZE, CLOSE_MARGIN = 168, 2
+CLOSE_CELLS, CLOSE_MARGIN = 12, 2
 
 
 class FinderSettings(Spec):
@@ -36,7 +36,7 @@ class FinderPlan(Spec):
 
     @property
     def close_network(self) -> Zones:
-        size = CLOSE_SIZE if "patch14" in self.network.backbone else self.network.view.size
+        size = CLOSE_CELLS * patch if (patch := self.network.patch) else self.network.view.size
         view = View(kind="lesion", size=size, margin=CLOSE_MARGIN, square=True)
         return self.network.model_copy(update={"view": view})
 

@@ -1,5 +1,6 @@
 """What the kinds that are built on a backbone share."""
 
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
@@ -42,10 +43,14 @@ class NetworkMember(ViewMember, ABC):
     def stages(self, job: Job) -> list[StageSize]:
         return job.sizes(self.architecture)
 
+    @property
+    def patch(self) -> int | None:
+        """The side of the patches that a transformer cuts images into."""
+        return int(named[1]) if (named := re.search(r"_patch(\d+)", self.backbone)) else None
+
     def smaller_size(self) -> int | None:
-        # DINOv2 cuts images into patches of 14 pixels, and the Inceptions need 75.
-        multiple = 14 if "patch14" in self.backbone else 16
-        least = 96 if "ception" in self.backbone else 0
+        multiple = self.patch or 16
+        least = 96 if "ception" in self.backbone else 0  # the Inceptions need 75 pixels
         return next((s for s in SIZES if least <= s < self.view.size and s % multiple == 0), None)
 
     def exported(self, job: Job, tuned_stages: int | None, stops: list[int] | None = None) -> Task:

@@ -14,7 +14,6 @@ from lesionboard.data.groups import members_of
 from lesionboard.data.splits import LEFT_OUT
 from lesionboard.ensemble.records import Findings
 from lesionboard.explain.overlay import overlay
-from lesionboard.inference.finder import CONVINCING
 from lesionboard.inference.manifest import read_manifest
 from lesionboard.lifecycle.model_card import inputs_needed
 from lesionboard.report.page import Context, Picture, write_report
@@ -136,7 +135,7 @@ def _outlines(study: Study) -> list[Picture]:
     each, pictures = min(PICTURES // 2, len(ranked) // 2), []
     for dice, index in ranked[:each] + ranked[len(ranked) - each :]:
         case = study.training_cases[index]
-        outlines = [mark.outline for mark in marked.marks[index] if mark.confidence >= CONVINCING]
+        outlines = marked.reported(index)
         image = overlay(study.work.load(case), longest_side=SIDE, found=outlines)
         pictures.append(Picture(image, f"{case.image}: {case.label}, Dice {dice:.2f}"))
     return pictures

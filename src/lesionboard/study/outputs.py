@@ -18,7 +18,6 @@ from lesionboard.ensemble.records import Findings
 from lesionboard.errors import ModelError
 from lesionboard.evaluation.finding import Match, match_marks
 from lesionboard.files import atomic
-from lesionboard.inference.finder import CONVINCING
 from lesionboard.inference.manifest import Way
 from lesionboard.members.finder import Marked
 from lesionboard.members.job import Job
@@ -132,10 +131,7 @@ class Study:
         """The finder's out-of-fold marks against the experts' regions."""
         marked, cases = self.trained.marked, self.training_cases
         assert marked is not None
-        outlines = [
-            [mark.outline for mark in marked.marks[index] if mark.confidence >= CONVINCING]
-            for index in range(len(cases))
-        ]
+        outlines = list(map(marked.reported, range(len(cases))))
         normal = marked.finder.normal_class
         name = None if normal is None else self.plan.classes[normal]
         return match_marks(cases, outlines, self.work.load, name, stored=False)

@@ -27,6 +27,10 @@ class Mark:
         return replace(frame.alone(), mask=mask, box=box, frames=())
 
 
+def box_of(outline: Outline) -> Box:
+    return Box(*cv2.boundingRect(np.array(outline, np.int32)))
+
+
 def filled(outlines: list[Outline], shape: tuple[int, ...]) -> np.ndarray:
     mask = np.zeros(shape[:2], np.uint8)
     for outline in outlines:
@@ -48,9 +52,14 @@ def lesion_mask(scan: Scan) -> np.ndarray:
         return scan.mask
     mask = np.zeros(scan.pixels.shape[:2], bool)
     if scan.box:
-        across, down = ((np.arange(side) + 0.5) / side - 0.5 for side in scan.box[2:])
-        mask[scan.box.slices] = np.hypot(across, down[:, None]) <= 0.5
+        centres = ((np.arange(side) + 0.5) / side for side in scan.box[2:])
+        mask[scan.box.slices] = in_ellipse(*centres)
     return mask
+
+
+def in_ellipse(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """Which points of a grid lie in a box's ellipse. They are given in shares of the box."""
+    return np.hypot(across - 0.5, down[:, None] - 0.5) <= 0.5
 
 
 def longest_mm(scan: Scan, outline: Outline | None) -> float | None:
