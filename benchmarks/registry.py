@@ -15,12 +15,12 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         study = shutil.copytree(sys.argv[1], Path(scratch, "study"))
         registry, _ = open_registry(study)
-        first, log = registry.get("1"), RunLog(registry.store, registry.name, "filler", {})
+        first, log = registry.get("1"), RunLog(registry.store, registry.name, "filler")
         for _ in range(300 - len(registry.versions())):
             registry.assign_alias(registry.add(first.run_id, first.card, first.tags))
+        log.start("pipeline", "filler", {})
         for number in range(5000):
-            with log.open_run(log.create(f"filler {number}", "member", first.run_id)):
-                pass
+            log.child("member", f"filler {number}", "")
         for words in (
             ["models"],
             ["run", "--set", "trust.coverage=0.8"],

@@ -244,9 +244,9 @@ def wait_until(condition, seconds=120):
 
 
 @contextmanager
-def server(*words, health="/health", **variables):
+def server(*words, health="/health", port=None, **variables):
     """Runs a command that takes --port, and gives a client for it."""
-    port = free_port()
+    port = port or free_port()
     process = subprocess.Popen(
         [*map(str, words), "--port", str(port)],
         env=environment(**variables),

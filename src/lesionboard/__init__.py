@@ -25,6 +25,7 @@ __all__ = [
     "LesionboardError",
     "__version__",
     "audit",
+    "drift",
     "ensemble_predictions",
     "evaluate",
     "explain_cases",
@@ -36,6 +37,7 @@ __all__ = [
     "preview",
     "promote",
     "recalibrate",
+    "reproduce",
     "rollback",
     "run",
 ]
@@ -43,6 +45,7 @@ __all__ = [
 if TYPE_CHECKING:
     from lesionboard.api import (
         audit,
+        drift,
         ensemble_predictions,
         evaluate,
         explain_cases,
@@ -54,6 +57,7 @@ if TYPE_CHECKING:
         preview,
         promote,
         recalibrate,
+        reproduce,
         rollback,
         run,
     )

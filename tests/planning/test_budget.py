@@ -9,6 +9,7 @@ from lesionboard.data.ingest import ScanCache
 from lesionboard.data.profile import Profile, profile_of
 from lesionboard.data.views import View
 from lesionboard.members.job import Job
+from lesionboard.members.kinds import create_member
 from lesionboard.members.training import Training
 from lesionboard.members.workspace import Workspace
 from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget, this_machine
@@ -25,7 +26,7 @@ def planned(tmp_path_factory):
     document = study_document("any", "default")
     document["data"]["simulated_patients"] = 10
 
-    def plan(count, minutes, region="mask", speed=2):
+    def plan(count, minutes, region="mask", speed=2, members=None):
         numbers = np.arange(count)
         cases = [replace(case, key=f"{number:x}") for number in numbers]
         job = Job(
@@ -39,7 +40,7 @@ def planned(tmp_path_factory):
         )
         estimate = TimeEstimate(Training(job, region, None, False), count // 4, Machine(speed, ""))
         profile = Profile(count, 2, region, 512, None if region == "none" else 0.125)
-        members = adapt(validate(document).members, profile, notes := [])
+        members = adapt(members or validate(document).members, profile, notes := [])
         members = fit_budget(members, estimate, minutes, notes)
         return members, estimate(members), " ".join(notes)
 
@@ -81,3 +82,12 @@ def test_a_gpu_that_torch_cannot_use_is_not_planned_for(tmp_path, monkeypatch):
     for usable in (False, True):
         monkeypatch.setattr("torch.cuda.is_available", lambda usable=usable: usable)
         assert (this_machine().speed != without.speed) == usable
+
+
+def test_a_search_counts_toward_the_budget_and_loses_trials_first(planned):
+    tuned = {"kind": "finetune", "backbone": "resnet18.a1_in1k", "view": {"size": 64}}
+    searched = create_member(tuned | {"search": {"dropout": [0.1, 0.5]}, "trials": 40})
+    plain = planned(400, None, members={"a": create_member(tuned)})[1]
+    assert planned(400, None, members={"a": searched})[1] > 10 * plain
+    members, minutes, _ = planned(400, 10 * plain, members={"a": searched})
+    assert minutes <= 10 * plain and members["a"].trials < 40 and members["a"].epochs == 10

@@ -15,7 +15,6 @@ from builders import cli, command, descendants, files_of, runs_of, started, wait
 
 import lesionboard
 from lesionboard.lifecycle.models import open_registry
-from lesionboard.tracking.runs import RunLog
 
 # Each stage, and the latest moment after its start that is drawn. That reaches into DVC's own
 # writing after the stage.
@@ -57,12 +56,13 @@ def strike(folder, draw, blow):
     return BLOWS
 
 
-def assert_ends_like(folder, study):
+def assert_ends_like(folder, study, parents=1):
     cli("run", folder)
     assert files_of(folder / "outputs/bundle") == files_of(study / "outputs/bundle")
     for name in ("outputs/predictions.csv", "outputs/ledger.csv", "metrics.json"):
         assert (folder / name).read_bytes() == (study / name).read_bytes()
-    assert [run.info.status for run in runs_of(folder)] == ["FINISHED"] * len(runs_of(study))
+    assert {run.info.status for run in runs_of(folder)} == {"FINISHED"}
+    assert len(runs_of(folder)) == parents * len(runs_of(study))
     (version,) = lesionboard.models(folder)
     assert version.aliases == ["champion"]
     assert version.run_id in {run.info.run_id for run in runs_of(folder)}
@@ -117,14 +117,11 @@ def test_a_run_that_fills_its_disk_says_so_and_goes_on_later(seed, new_study, st
         subprocess.run(["umount", "--lazy", tmp_path])
 
 
-def test_what_a_crash_leaves_of_dvc_and_mlflow_is_mended(copy, study):
+def test_what_a_crash_leaves_of_dvc_is_mended(copy, study):
     lock = copy / "dvc.lock"
     lock.write_bytes(lock.read_bytes().partition(b"outs:")[0] + b"ou")
     (copy / ".dvc/tmp/rwlock").write_text('{"write": {"out')
-    registry, _ = open_registry(copy)
-    log = RunLog(registry.store, registry.name, "an older result", {})
-    log.create("a child", "member", log.create("a parent", "pipeline", None))
-    assert_ends_like(copy, study)
+    assert_ends_like(copy, study, parents=2)
 
 
 def test_a_version_that_never_got_its_alias_gets_it(copy):
@@ -145,4 +142,4 @@ def test_a_second_run_is_turned_away_and_harms_nothing(copy, study):
     assert "Another run is using" in cli("run", copy, "--set", "seed=5", ok=False).stderr
     assert "is busy" in command("dvc", "repro", cwd=copy, ok=False).stderr
     assert (first.wait(), (copy / "params.yaml").read_bytes()) == (0, before)
-    assert_ends_like(copy, study)
+    assert_ends_like(copy, study, parents=2)

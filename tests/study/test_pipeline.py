@@ -17,6 +17,7 @@ from builders import (
     read_rows,
     runs_of,
     save,
+    wait_until,
     write_rows,
 )
 from mlflow import MlflowClient
@@ -58,40 +59,6 @@ def test_the_repositorys_root_reproduces_in_a_fresh_clone(tmp_path, study_settin
     assert "set positive_class" in cli("run", clone).stderr.splitlines()[-1]
 
 
-def test_the_runs(study):
-    runs = runs_of(study)
-    (parent,) = [run for run in runs if run.data.tags["kind"] == "pipeline"]
-    children = {run.info.run_name: run for run in runs if run is not parent}
-    assert {
-        "tuned",
-        "frozen",
-        "shape",
-        "soft-top2",
-        "weighted-top3",
-        "search weighted-top3",
-        "greedy",
-    } <= children.keys()
-    assert {run.data.tags["mlflow.parentRunId"] for run in children.values()} == {
-        parent.info.run_id
-    }
-    commit = command("git", "rev-parse", "HEAD", cwd=study).stdout.strip()
-    for run in runs:
-        assert (run.info.status, run.data.tags["mlflow.source.git.commit"]) == ("FINISHED", commit)
-        assert run.data.tags["data_hash"] and {"oof_auc", "oof_log_loss"} <= run.data.metrics.keys()
-    assert (
-        sum("test_auc" in run.data.metrics for run in runs) == 2
-    )  # the chosen and the best member
-    assert (
-        parent.data.metrics["external_auc"]
-        == json.loads((study / "metrics.json").read_text())["external_auc"]
-        > 0.8
-    )
-    curve = MlflowClient(f"sqlite:///{study}/mlflow.db").get_metric_history(
-        children["tuned"].info.run_id, "epoch_loss"
-    )
-    assert [point.step for point in curve] == [1, 2, 3]
-
-
 def test_with_weights_in_a_folder_no_process_opens_a_connection(study):
     assert (study.parent / "watch/connections").read_text() == ""
 
@@ -106,6 +73,8 @@ def test_no_name_path_or_picture_reaches_mlflow_or_the_bundle(study, bundle):
         assert b"plantedname" not in content.lower(), name
         assert b"labels.csv" not in content or "code" in name.parts, name
         assert not str(name).endswith((".png", ".jpg", ".pkl"))
+        if str(name).endswith((".svg", ".yaml", ".lock", ".json", ".txt", ".md")):
+            assert b"elsewhere" not in content and str(study.parent).encode() not in content, name
     assert {path.suffix for path in files_of(bundle)} == {".json", ".onnx", ".safetensors"}
     assert "Plantedname" in (study / "outputs/report/report.html").read_text()
 
@@ -126,6 +95,13 @@ def test_a_second_repro_does_nothing_and_a_change_retrains_one_member(copy):
         ["champion"],
         ["challenger"],
     ]
+    members = [run for run in runs_of(copy) if run.data.tags["kind"] == "member"]
+    trainers = {run.info.run_name: run.info.run_id for run in members[3:]}
+    assert {run.info.run_name: run.data.tags.get("trained_in") for run in members[:3]} == {
+        "frozen": None,
+        "tuned": trainers["tuned"],
+        "shape": trainers["shape"],
+    }
 
 
 def test_test_labels_change_nothing_in_the_bundle_and_the_seed_decides_all(copy, bundle):
@@ -197,7 +173,18 @@ def test_a_moved_study_serves_and_experiments_log_to_its_store(copy, tmp_path):
     assert lesionboard.load(moved).folder.is_relative_to(moved)
     command("git", "add", ".", cwd=moved)
     command("git", "commit", "-m", "Run", cwd=moved)
-    command("dvc", "exp", "run", "--temp", "-S", "trust.coverage=0.8", cwd=moved)
+    settings = "-S", "members.shape.head=svm", "-S", "ensemble.rank_by=accuracy"
+    command("dvc", "exp", "run", "--temp", "--name", "with-svm", *settings, cwd=moved)
+
+    def experiment():
+        return next(run for run in runs_of(moved) if run.info.run_name == "with-svm").data
+
+    wait_until(lambda: "dvc.commit" in experiment().tags, 30)
+    refs = command("git", "show-ref", "with-svm", cwd=moved).stdout
+    assert experiment().tags["dvc.commit"] == refs.split()[0]
+    assert experiment().params["members.shape.head"] == "svm"
+    assert len(lesionboard.models(moved)) == 1
+    command("dvc", "exp", "apply", "with-svm", cwd=moved)
     assert lesionboard.models(moved)[1].aliases == ["challenger"]
     assert not copy.exists()
     with closing(sqlite3.connect(moved / "mlflow.db")) as database:

@@ -37,6 +37,8 @@ def assert_same_result(folder, study):
         sorted((r.data.tags["kind"], r.info.status) for r in runs_of(each))
         for each in (folder, study)
     ]
+    tuned = next(run for run in runs_of(folder) if run.info.run_name == "tuned")
+    assert "fold3_held_out_auc" in tuned.data.metrics
     assert tasks[0] == tasks[1] and runs[0] == runs[1]
     assert lesionboard.models(folder)[0].aliases == ["champion"]
 

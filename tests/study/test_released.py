@@ -9,6 +9,7 @@ import pytest
 from builders import ROOT, TINY, cli, command, read_rows
 
 import lesionboard
+from lesionboard.errors import ModelError
 from lesionboard.study.outputs import Study
 
 RELEASES = [
@@ -52,6 +53,10 @@ def test_a_released_study_predicts_the_same_and_runs_again(
     )
     stored = mlflow.pyfunc.load_model(lesionboard.models(old)[0].source)
     assert stored.predict(files).p_benign[0] == pytest.approx(then[0], abs=1e-5)
+    with pytest.raises(ModelError, match="earlier release"):
+        lesionboard.drift(old, source)
+    with pytest.raises(ModelError, match="earlier release"):
+        lesionboard.reproduce(old, tmp_path / "again")
     assert Study(old).plan.members.keys() == Study(old).trained.members.keys()
     assert lesionboard.evaluate(old, source).cases == 24  # it still knows its training pictures
     assert lesionboard.recalibrate(old, source.parent / "elsewhere") == "2"

@@ -53,10 +53,10 @@ def test_everything_stays_in_a_folder_with_an_awkward_name(name, empty, tmp_path
 def test_any_name_can_be_logged(empty, tmp_path):
     store = Store(shutil.copytree(empty, tmp_path / "store"))
     names = ["cnn+shape", "cnn_shape", "cnn&shape", "a//b/../c", "..", "(é, 50%)", "x" * 300]
-    log = RunLog(store, "cnn+shape", "result", {})
-    run = log.create("+" * 9000, "ensemble", None)
-    log.write(run, {name: name for name in names}, dict.fromkeys(names, 1), {"a+b": [1, 2]})
-    logged = store.client.get_run(run).data
+    log = RunLog(store, "cnn+shape", "result")
+    log.start(key := "it's", "+" * 9000, {}, None)
+    log.write(key, {name: name for name in names}, dict.fromkeys(names, 1), {"a+b": [1, 2]})
+    logged = store.client.get_run(log.run_id(key)).data
     assert sorted(logged.params.values()) == sorted(names)
     assert logged.params["cnn_shape"] == "cnn_shape"
     assert len(logged.metrics) == len(names) + 1

@@ -2,13 +2,14 @@
 
 from lesionboard.api.data import audit, preview
 from lesionboard.api.options import ReadingOptions
-from lesionboard.api.predicting import evaluate, explain_cases, load, predict
-from lesionboard.api.registry import export, models, promote, recalibrate, rollback
+from lesionboard.api.predicting import drift, evaluate, explain_cases, load, predict
+from lesionboard.api.registry import export, models, promote, recalibrate, reproduce, rollback
 from lesionboard.api.studies import ensemble_predictions, init, run
 
 __all__ = [
     "ReadingOptions",
     "audit",
+    "drift",
     "ensemble_predictions",
     "evaluate",
     "explain_cases",
@@ -20,6 +21,7 @@ __all__ = [
     "preview",
     "promote",
     "recalibrate",
+    "reproduce",
     "rollback",
     "run",
 ]

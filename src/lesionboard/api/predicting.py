@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -18,6 +19,7 @@ from lesionboard.errors import ParamsError
 
 if TYPE_CHECKING:
     from lesionboard.data.case import Entry
+    from lesionboard.inference.drift import Drift
     from lesionboard.inference.model import Model
     from lesionboard.lifecycle.scoring import Evaluation
 
@@ -235,3 +237,45 @@ def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions
         return scoring.evaluate(
             load(model), resolve_data(data), reading_for(model, data, reading), update
         )
+
+
+def drift(model: Place | Model, source: Place, **reading: Unpack[ReadingOptions]) -> Drift:
+    """Test whether a batch of cases has moved away from the model's training cases.
+
+    For a study or a `models:/` address, the result is logged as a run too.
+
+    Parameters
+    ----------
+    model : str, Path or Model
+        A study (its champion), an exported bundle, `models:/NAME@ALIAS` or a loaded model.
+    source : str or Path
+        A folder or a sheet of at least 20 cases. Labels are not needed.
+    **reading
+        How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label` and
+        `unusable`. See `lesionboard.api.ReadingOptions`.
+
+    Returns
+    -------
+    Drift
+        What `lesionboard drift --json` prints: `drifted`, and which aspects `moved`.
+
+    Examples
+    --------
+    >>> lesionboard.drift("breast", "last-month").moved  # doctest: +SKIP
+    """
+    from lesionboard.inference.drift import DriftTest
+    from lesionboard.inference.manifest import FILE_NAME
+    from lesionboard.lifecycle.drift import log_drift, observe_all
+    from lesionboard.lifecycle.remembered import for_models
+
+    started, loaded = time.time(), load(model)
+    test, options = (
+        DriftTest(loaded),
+        for_models(reading_for(model, source, reading), loaded.manifest),
+    )
+    entries, _ = _unlabelled(source, options, {"mask": None})
+    with progress("Predicting") as update:
+        found = test(observe_all(loaded, entries, update))
+    if isinstance(model, Place) and not Path(model, FILE_NAME).exists():
+        log_drift(model, loaded, found, started)
+    return found

@@ -1,4 +1,4 @@
-"""Listing, promoting, recalibrating and exporting registered versions."""
+"""Listing, promoting, recalibrating, exporting and rebuilding registered versions."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from lesionboard.files import atomic
 
 if TYPE_CHECKING:
     from lesionboard.lifecycle.promotion import Promotion
+    from lesionboard.lifecycle.reproduction import Reproduction
     from lesionboard.tracking.registry import Version
 
 
@@ -182,3 +183,35 @@ def export(study: Place, out: Place, *, version: str | int | None = None) -> Non
             (scratch / "version.txt").write_text(found.version)
 
     _with_registry(study, write)
+
+
+def reproduce(study: Place, out: Place, *, version: str | int | None = None) -> Reproduction:
+    """Train a registered version again, from the commit and the data that its run recorded.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder, or a clone of it. Its own files are left as they are.
+    out : str or Path
+        A new or empty folder, which becomes a study.
+    version : str or int, optional
+        The version or alias to rebuild, in place of the champion.
+
+    Returns
+    -------
+    Reproduction
+        Whether the bundle is `identical`, and the `differences` between the two installations.
+
+    Examples
+    --------
+    >>> lesionboard.reproduce("breast", "again", version=1).identical  # doctest: +SKIP
+    """
+    from lesionboard.lifecycle import reproduction
+
+    if not Path(study).is_dir():
+        raise ParamsError(f"{study} is not a study: give its folder, or a clone of it")
+
+    def rebuild(registry: Any, alias: str) -> Reproduction:
+        return reproduction.reproduce(registry, Path(study), str(version or alias), Path(out))
+
+    return _with_registry(study, rebuild)

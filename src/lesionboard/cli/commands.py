@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -329,6 +328,27 @@ def export(out: Out, study: Registry = ".", version: Version = None) -> None:
 
 
 @app.command()
+def reproduce(out: Out, study: Study = Path(), version: Version = None, json: Json = False) -> None:
+    """Rebuild a version from its commit and data. Status 1 if the bundle is not identical."""
+    found = lesionboard.reproduce(study, out, version=version)
+    (_show().as_json if json else _show().reproduction)(found)
+    raise typer.Exit(0 if found.identical else 1)
+
+
+@app.command()
+def drift(
+    model: Model,
+    source: Input,
+    json: Json = False,
+    columns: Columns = None,
+    mask_label: MaskLabel = None,
+) -> None:
+    """Test whether a batch of images has moved away from the training data. It needs no labels."""
+    found = lesionboard.drift(model, source, **_reading(columns, mask_label))
+    (_show().as_json if json else _show().drift)(found)
+
+
+@app.command()
 def serve(
     model: Model = ".",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
@@ -345,27 +365,14 @@ def serve(
 @app.command()
 def ui(study: Study = Path(), port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Open MLflow's UI on a study's store."""
-    from lesionboard.tracking.location import DATABASE, server_uri
-    from lesionboard.tracking.store import Store
+    from lesionboard.tracking.ui import serve_ui
 
-    if uri := server_uri(study):
-        raise ParamsError(f"Runs go to {uri}, as MLFLOW_TRACKING_URI says: open that, or unset it")
-    if not (study / DATABASE).exists():
-        raise ParamsError(f"{study} has no runs yet: use lesionboard run")
-    store = Store(study)
-    os.environ.setdefault(
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false"
-    )  # idle helpers, 2 GB of them
-    options = (
-        "--backend-store-uri",
-        store.uri,
-        "--no-serve-artifacts",
-        "--workers",
-        "1",
-        "--port",
-        str(port),
-    )
-    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options])
+    experiment = None  # the folder of `lesionboard ensemble` has no parameters
+    if (study / "params.yaml").exists():
+        from lesionboard.study.params import read_params
+
+        experiment = read_params(study).name
+    serve_ui(study, experiment, port)
 
 
 @app.command(hidden=True)
@@ -376,4 +383,6 @@ def stage(name: str) -> None:
     end_with_parent()
     with collector_paused():
         module = importlib.import_module(f"lesionboard.stages.{name}")
-    module.run(Path())
+        from lesionboard.study.attempt import recorded
+    with recorded(Path(), name):
+        module.run(Path())

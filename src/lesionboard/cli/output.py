@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from statistics import mean, stdev
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from lesionboard.ensemble.records import Findings
     from lesionboard.evaluation.summary import Scores
     from lesionboard.inference.decision import OperatingPoint
+    from lesionboard.inference.drift import Drift
+    from lesionboard.lifecycle.reproduction import Reproduction
     from lesionboard.lifecycle.scoring import Evaluation
     from lesionboard.tracking.registry import Version
 
@@ -84,6 +87,13 @@ def scores(findings: "Findings", report: Path) -> None:
             print(line)
     if findings.operating_point:
         print(f"{OUT_OF_FOLD_CUT_OFF}.")
+    for part, assessment in findings.assessments.items():
+        if values := findings.spread().get(f"{part}_{findings.headline}"):
+            print(
+                f"Over {len(values)} repeats, {title(findings.headline)}, {assessment.title or title(part)}: "
+                f"mean {mean(values):.3f}, standard deviation {stdev(values):.3f}, "
+                f"{min(values):.3f} to {max(values):.3f}."
+            )
     print(f"\nReport: {report}")
 
 
@@ -143,3 +153,30 @@ def versions(found: list["Version"]) -> None:
         for v, own in zip(found, measured, strict=True)
     )
     _table(["version", "aliases", *names, "data hash", "latency, ms"], rows)
+
+
+def reproduction(found: "Reproduction") -> None:
+    verdict = "identical" if found.identical else "NOT identical"
+    print(f"Rebuilt version {found.version} from commit {found.commit}: the bundle is {verdict}.")
+    for difference in found.differences:
+        print(f"Changed since: {difference}.")
+
+
+def drift(found: "Drift") -> None:
+    def listed(values: dict[str, float]) -> str:
+        return ", ".join(f"{name} {value:.2f}" for name, value in values.items())
+
+    rows = (
+        [
+            name.replace("_", " "),
+            "yes" if a.moved else "no",
+            f"{a.p:.4f}",
+            a.shift,
+            listed(a.training),
+            listed(a.batch),
+        ]
+        for name, a in found.aspects.items()
+    )
+    _table(["", "moved", "p", "shift", "training", "this batch"], rows)
+    verdict = "have drifted" if found.drifted else "show no drift"
+    print(f"These {found.cases} cases {verdict} from the training cases.")

@@ -24,6 +24,7 @@ class Splitting(Spec):
     folds: int = Field(5, ge=2, le=20)
     test_fraction: float = Field(0.2, ge=0, lt=1)
     test_site: str | None = None
+    repeats: int = Field(1, ge=1, le=50)
 
 
 @dataclass

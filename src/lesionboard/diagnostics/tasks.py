@@ -74,9 +74,9 @@ def texture_task(job: Job, members: Mapping[str, Member], positions: np.ndarray)
     )
     if not (texture and network):
         return None
-    features = texture.features(job.without_folds(), fold)
+    features = texture.in_fold(fold).features(job.without_folds(), fold)
     sources, shards = [f.source for f in features], [f.shards for f in features]
-    deep = network.features(job.without_folds(), fold)[0].shards
+    deep = network.in_fold(fold).features(job.without_folds(), fold)[0].shards
     return job.task(
         _compare_features, sources, shards, deep, fold, positions.tolist(), _own_code(), seconds=2
     )

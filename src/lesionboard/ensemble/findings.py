@@ -73,6 +73,7 @@ def findings_of(
                 members=[pool.names[member] for member in candidate.members],
                 weights=None if weights is None else weights.tolist(),
                 trials=candidate.combiner.trials_,
+                steps=[(pool.names[member], loss) for member, loss in candidate.steps],
                 calibrated_loss=standing.loss,
                 loss_error=standing.error,
                 diagnostics={key: float(values.mean()) for key, values in diagnostics.items()},

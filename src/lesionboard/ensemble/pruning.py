@@ -1,7 +1,7 @@
 """Candidate ensembles: the ranking sweep, greedy selection, and selection under a latency budget."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Candidate:
     pruning: str
     members: list[int]
     combiner: Combiner
+    steps: list[tuple[int, float]] = field(default_factory=list)  # of greedy selection
 
     def predict(self, probabilities: np.ndarray) -> np.ndarray:
         return self.combiner.predict_proba(probabilities[:, self.members])
@@ -35,22 +36,24 @@ def rank_members(probabilities: np.ndarray, labels: np.ndarray, by: str) -> list
     return np.lexsort(keys).tolist()
 
 
-def greedy_counts(true_class: np.ndarray, pool: Pool, budget: float | None) -> np.ndarray:
-    """Caruana's selection with replacement, on the log loss. `true_class` is (cases, members)."""
-    members = range(true_class.shape[1])
-    counts, total = np.zeros(len(members), int), np.zeros(len(true_class))
-    best_counts, best_loss = counts, np.inf
+def greedy_steps(
+    true_class: np.ndarray, pool: Pool, budget: float | None
+) -> list[tuple[int, float]]:
+    """Caruana's selection with replacement: each pick, and the log loss after it.
+
+    `true_class` is (cases, members).
+    """
+    members, total = range(true_class.shape[1]), np.zeros(len(true_class))
+    steps: list[tuple[int, float]] = []
     for size in range(1, GREEDY_STEPS + 1):
         losses = -log((total[:, None] + true_class) / size).mean(axis=0)
         if budget is not None:
-            chosen = np.flatnonzero(counts).tolist()
+            chosen = sorted({pick for pick, _ in steps})
             losses[[pool.cost([*chosen, member]) > budget for member in members]] = np.inf
         pick = int(losses.argmin())
-        counts[pick] += 1
         total += true_class[:, pick]
-        if losses[pick] < best_loss - 1e-12:
-            best_counts, best_loss = counts.copy(), losses[pick]
-    return best_counts
+        steps.append((pick, float(losses[pick])))
+    return steps
 
 
 def fit_candidates(
@@ -85,15 +88,13 @@ def fit_candidates(
     for name, budget in (
         budgets | ({"budget": settings.latency_ms} if settings.latency_ms else {})
     ).items():
-        counts = greedy_counts(x[np.arange(len(y)), :, y], pool, budget)
+        steps = greedy_steps(x[np.arange(len(y)), :, y], pool, budget)
+        picks, losses = zip(*steps, strict=True)
+        best = int(np.argmax(np.array(losses) < min(losses) + 1e-12))
+        counts = np.bincount(picks[: best + 1], minlength=len(ranked))
         members = [member for member in ranked if counts[member]]
-        yield fitted(
-            name,
-            "weighted",
-            name,
-            members,
-            create_combiner("soft", weights=counts[members].tolist()),
-        )
+        combiner = create_combiner("soft", weights=counts[members].tolist())
+        yield replace(fitted(name, "weighted", name, members, combiner), steps=steps)
     for name, fixed in settings.fixed.items():
         members = [pool.names.index(member) for member in fixed.members]
         yield fitted(

@@ -1,5 +1,6 @@
 """The results of an ensemble study, as they are stored."""
 
+from statistics import mean, stdev
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from lesionboard.inference.manifest import Way
 from lesionboard.spec import Spec
 
 BEST_MEMBER = "best-member"  # the candidate of one member
+REPEATED = ("_auc", "_accuracy", "_sensitivity", "_specificity", "_log_loss", "_dice")
 
 
 class Record(Spec):
@@ -41,6 +43,7 @@ class EnsembleRecord(Record):
     calibrated_loss: float
     loss_error: float
     diagnostics: dict[str, float]
+    steps: list[tuple[str, float]] = []  # of greedy selection: each pick, and the log loss after it
 
 
 class Assessment(HeldOutScores):
@@ -89,6 +92,7 @@ class Findings(Spec):
     # With a finder: the way that these results are for, and the same results for the other way.
     way: Way | None = None
     other_way: "Findings | None" = None
+    repeats: list[dict[str, float]] = []  # each repeat's metrics, starting with these results'
 
     @property
     def ways(self) -> dict[Way, "Findings"]:
@@ -134,7 +138,15 @@ class Findings(Spec):
             for part, assessment in findings.assessments.items():
                 scores = assessment.finder.metrics() if assessment.finder else {}
                 flat |= {f"{part}_{name}": value for name, value in scores.items()}
+        for name, values in self.spread().items():
+            flat |= {f"{name}_mean": mean(values), f"{name}_sd": stdev(values)}
         return flat
+
+    def spread(self) -> dict[str, list[float]]:
+        """The main metrics' values in each repeat."""
+        names = [name for first in self.repeats[:1] for name in first if name.endswith(REPEATED)]
+        known = (name for name in names if all(name in each for each in self.repeats))
+        return {name: [each[name] for each in self.repeats] for name in known}
 
     def _own_metrics(self) -> dict[str, float]:
         flat = {} if self.threshold is None else {"threshold": self.threshold}

@@ -57,6 +57,7 @@ class Manifest(Ensemble):
     finder: Finder | None = None
     alone: Ensemble | None = None
     headline: Way = "given"
+    reference: str | None = None  # the summary of the training cases that drift is tested against
 
     @property
     def ways(self) -> list[Way]:

@@ -42,13 +42,16 @@ def open_registry(reference: str | Path) -> tuple["Registry", str]:
             f"{reference} is not a model: give a study, a bundle folder or models:/NAME@ALIAS"
         )
 
-    from lesionboard.lifecycle.register import register
+    from lesionboard.lifecycle.register import bundle_hash, register, unapplied_runs
     from lesionboard.study.outputs import Study
 
     study = Study(Path(reference))
     registry = Registry(Store(study.root), study.params.name)
-    if registry.is_untouched() and (study.outputs / "findings.json").exists():
-        register(study)  # a fresh clone, after dvc pull
+    # A fresh clone after `dvc pull`, or the study after `dvc exp apply`.
+    if (study.outputs / "findings.json").exists() and (study.bundle / FILE_NAME).exists():
+        applied = unapplied_runs(registry.store, registry.name, bundle_hash(study.bundle))
+        if registry.is_untouched() or applied:
+            register(study)
     with suppress(OSError):  # a study may be served from a read-only disk
         registry.record_champion()  # its alias may have been moved in MLflow's UI
     return registry, CHAMPION

@@ -1,6 +1,7 @@
 """`lesionboard ensemble`: the ensemble study, for models that were trained anywhere."""
 
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,9 @@ from lesionboard.lifecycle.out_folder import check_out_folder, filling
 from lesionboard.report.page import Context, write_report
 from lesionboard.runtime import Progress, quietly
 from lesionboard.spec import fingerprint
+from lesionboard.tracking.journal import PIPELINE
 from lesionboard.tracking.location import REGISTER_LOCK
+from lesionboard.tracking.results import COMPLETE_TAG, finished_run, log_findings
 from lesionboard.tracking.runs import RunLog
 from lesionboard.tracking.store import Store, clear_errors
 
@@ -36,6 +39,7 @@ def combine(
     positive: str | None,
     progress: Progress = quietly,
 ) -> Findings:
+    started = time.time()
     check_out_folder(out)
     given = read_predictions(path)
     everyone, test = given.cohort, given.is_test
@@ -99,15 +103,14 @@ def combine(
         (scratch / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1))
         write_report(scratch, findings, Context(title=path.stem, notes=notes))
     with clear_errors(), FileLock(out / REGISTER_LOCK):
-        log = RunLog(Store(out), "lesionboard-ensemble", fingerprint(findings), {})
-        log.clear_cut_short()
-        if not log.existing():
-            with log.parent(
-                findings,
-                {"ensemble": settings.model_dump(mode="json"), "trust": trust.model_dump()},
-                {},
-            ):
-                pass
+        log = RunLog(Store(out), "lesionboard-ensemble", result := fingerprint(findings))
+        if not finished_run(log, result):
+            log.start(PIPELINE, f"ensemble study {result[:6]}", {}, at=started)
+            params = {"ensemble": settings.model_dump(mode="json"), "trust": trust.model_dump()}
+            log_findings(log, findings, params, {})
+            log.client.log_artifacts(log.run_id(PIPELINE), str(out / "figures"), "figures")
+            log.write(PIPELINE, tags={COMPLETE_TAG: result})
+            log.end(PIPELINE)
     for note in notes:
         say(note)
     return findings

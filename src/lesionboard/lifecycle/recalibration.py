@@ -25,6 +25,7 @@ from lesionboard.lifecycle.model_card import model_card, set_name
 from lesionboard.lifecycle.register import bundle_hash, summary_tags
 from lesionboard.lifecycle.scoring import usable_cases
 from lesionboard.study.outputs import data_hash
+from lesionboard.tracking.location import DESCRIPTION_TAG
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import Registry
 from lesionboard.tracking.runs import single_run
@@ -99,7 +100,10 @@ def recalibrate(
         headline = next(iter(scores.values()))
         metrics = {f"sample_{name}": estimate.value for name, estimate in headline.metrics.items()}
         card = model_card(manifest, scores, [f"Recalibrates version {base.version}"])
-        with single_run(registry.store, registry.name, "recalibration", tags, metrics) as run:
+        about = {DESCRIPTION_TAG: f"Recalibrates version {base.version} on {len(cases)} new cases."}
+        with single_run(
+            registry.store, registry.name, "recalibration", tags | about, metrics
+        ) as run:
             log_model(registry.store, run, bundle)
     version = registry.add(
         run, card, tags | summary_tags({}, float(base.tags.get("latency_ms", 0)))

@@ -4,11 +4,9 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from itertools import zip_longest
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
 from lesionboard.console import say
@@ -16,16 +14,23 @@ from lesionboard.ensemble.records import Findings
 from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
 from lesionboard.inference.manifest import FILE_NAME, read_manifest
 from lesionboard.lifecycle.model_card import model_card, scoring_caveat, set_name
+from lesionboard.lifecycle.notebook import run_params, write_up
 from lesionboard.spec import fingerprint
-from lesionboard.study.create import git
+from lesionboard.study.attempt import current_journal
+from lesionboard.study.history import snapshot
 from lesionboard.study.outputs import Study, data_hash
 from lesionboard.tracking.champion import CHAMPION_FILE, read_champions
-from lesionboard.tracking.location import REGISTER_LOCK
+from lesionboard.tracking.delivery import LOG_FILE, deliver, deliver_stopped
+from lesionboard.tracking.journal import PIPELINE
+from lesionboard.tracking.location import COMMIT_TAG, REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import ALIAS_PENDING_TAG, CHAMPION, HOW_TO_CHOOSE, Registry
-from lesionboard.tracking.runs import MemberLog, RunLog
+from lesionboard.tracking.results import COMPLETE_TAG, finished_run
+from lesionboard.tracking.runs import RunLog
 from lesionboard.tracking.sketch import TEST_SKETCH, lowest_hashes, share_test_cases
 from lesionboard.tracking.store import Store, clear_errors
+
+UNAPPLIED_TAG = "dvc.unapplied"
 
 
 def bundle_hash(bundle: Path) -> str:
@@ -33,8 +38,8 @@ def bundle_hash(bundle: Path) -> str:
     return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
 
 
-def register(study: Study) -> str:
-    """Returns the version that holds the study's bundle."""
+def register(study: Study) -> str | None:
+    """Returns the version that holds the study's bundle. An experiment in a copy gets none."""
     findings, name = study.read("findings.json", Findings), study.params.name
     tested = [case for case, _ in study.held_out()["test"]]
     identity = {
@@ -42,56 +47,55 @@ def register(study: Study) -> str:
         "data_hash": data_hash(study.cases.internal),
         "test_hash": data_hash(tested) if tested else "",
     }
-    params = _params(study)
     measured = findings.model_dump(include={"members", "ensembles"}), findings.metrics()
-    result = fingerprint(identity, params, study.plan.members, measured, study.params.log_report)
-    commit = git(study.root, "rev-parse", "HEAD")
-    tags = identity | {"mlflow.source.git.commit": commit, "mlflow.source.name": "lesionboard"}
-    tags["git_dirty"] = str(
-        bool(git(study.root, "status", "--porcelain", "params.yaml", "data.dvc"))
-    )
+    settings = run_params(study), study.plan.members, study.params.log_report
+    result, applied = fingerprint(identity, *settings, measured), study.home == study.root
+    commit = cache(partial(snapshot, study.root, as_experiment=applied))
 
     with clear_errors(), FileLock(study.home / REGISTER_LOCK):
-        store = Store(study.home)
-        registry, log = Registry(store, name), RunLog(store, name, result, tags)
-        log.clear_cut_short()
+        store, journal = Store(study.home), current_journal(study.root)
+        log = (deliver(store, journal) if journal else None) or RunLog(store, name, result)
+        run = finished_run(log, result)
+        fresh = run is None or bool(unapplied_runs(store, name, identity["bundle"]))
+        if journal or run is None:
+            log.tags |= identity | {COMMIT_TAG: commit(), "mlflow.source.name": "lesionboard"}
+            log.start(PIPELINE, f"run {result[:6]}", {} if applied else {UNAPPLIED_TAG: "true"})
+            write_up(store, log, study, findings)
+            run = log.run_id(PIPELINE)
+            if journal:
+                store.client.log_text(run, journal.as_log(), LOG_FILE)
+            log.write(PIPELINE, tags={COMPLETE_TAG: result})
+            log.end(PIPELINE)
+        if journal:
+            journal.remove()
+        deliver_stopped(store)
+        if not applied:
+            return None
+
+        # A version is created only after its run has finished, so it never points to a partial run.
+        registry = Registry(store, name)
         versions = registry.versions()
         version = next((v for v in versions if v.tags.get("bundle") == identity["bundle"]), None)
-        # Create the version only after its run has finished, so that it never points to a partial
-        # run.
-        run = log.existing()
-        fresh = run is None
-        if run is None:
-            with log.parent(findings, params, _member_logs(study)) as run:
-                if study.params.log_report:
-                    store.client.log_artifacts(run, str(study.report.parent), "report")
         if version is None:
             log_model(store, run, study.bundle)
             identity |= {TEST_SKETCH: lowest_hashes(case.digest for case in tested)}
             scored = 1 + sum(share_test_cases(identity, earlier.tags) for earlier in versions)
-            manifest = read_manifest(study.bundle)
-            assessed = [
-                (part, way, assessment)
-                for way, own in (findings.ways or {manifest.headline: findings}).items()
-                for part, assessment in own.assessments.items()
-            ]
-            scores = {set_name(manifest, part, way): a.summary for part, way, a in assessed}
-            notes = [f"Data hash: {identity['data_hash']}"]
+            notes = [f"Data hash: {identity['data_hash']}", f"Commit: {commit() or 'none'}"]
             notes += [f"Versions scored on these test cases, up to this one: {scored}"] * bool(
                 tested
             )
-            if findings.operating_point:
-                notes.append(OUT_OF_FOLD_CUT_OFF)
-            notes += [
-                f"The finder, {title(part)}: {a.finder}" for part, _, a in assessed if a.finder
-            ]
-            card = model_card(manifest, scores, notes) + scoring_caveat(manifest)
+            card = _card(study, findings, notes)
+            store.client.log_text(run, card, "card.md")
             summary = summary_tags(findings.metrics(), findings.latency_ms)
-            version = registry.get(registry.add(run, card, identity | summary))
+            version = registry.get(
+                registry.add(run, card, identity | summary | {"commit": commit()})
+            )
         if fresh or ALIAS_PENDING_TAG in version.tags or registry.is_untouched():
             registry.assign_alias(
                 version.version, may_promote=_may_promote(study, identity["bundle"])
             )
+        for experiment in unapplied_runs(store, name, identity["bundle"]):
+            store.client.delete_tag(experiment, UNAPPLIED_TAG)
         registry.record_champion()
         if CHAMPION not in registry.aliases():
             say(
@@ -99,6 +103,27 @@ def register(study: Study) -> str:
                 f"is no champion. Restore the registry if it was lost, or {HOW_TO_CHOOSE}."
             )
         return version.version
+
+
+def unapplied_runs(store: Store, name: str, bundle: str) -> list[str]:
+    """The DVC experiments that made this bundle, and have not been registered."""
+    if not store.client.get_experiment_by_name(name):
+        return []
+    runs = RunLog(store, name, "").search({"bundle": bundle, UNAPPLIED_TAG: "true"}, "FINISHED")
+    return [run.info.run_id for run in runs]
+
+
+def _card(study: Study, findings: Findings, notes: list[str]) -> str:
+    manifest = read_manifest(study.bundle)
+    assessed = [
+        (part, way, assessment)
+        for way, own in (findings.ways or {manifest.headline: findings}).items()
+        for part, assessment in own.assessments.items()
+    ]
+    scores = {set_name(manifest, part, way): a.summary for part, way, a in assessed}
+    notes = notes + [OUT_OF_FOLD_CUT_OFF] * bool(findings.operating_point)
+    notes += [f"The finder, {title(part)}: {a.finder}" for part, _, a in assessed if a.finder]
+    return model_card(manifest, scores, notes) + scoring_caveat(manifest)
 
 
 def _may_promote(study: Study, bundle: str) -> bool:
@@ -119,37 +144,3 @@ def summary_tags(metrics: Mapping[str, float], latency_ms: float) -> dict[str, s
         key: round(metrics[key], 4) for p in parts for n in names if (key := f"{p}_{n}") in metrics
     }
     return {"scores": json.dumps(shown), "latency_ms": f"{latency_ms:.1f}"}
-
-
-def _params(study: Study) -> dict[str, Any]:
-    """The parameters to log, without the data section and the site, which may identify people."""
-    keys = {"seed", "scale", "budget_minutes", "final_model", "trust", "ensemble"}
-    finder = {"finder": study.plan.finder.describe()} if study.plan.finder else {}
-    return (
-        study.params.model_dump(mode="json", include=keys)
-        | finder
-        | {
-            "folds": study.params.split.folds,
-            "regions": study.plan.regions,
-            "training_cases": len(study.plan.cases),
-            "classes": ", ".join(study.plan.classes),
-            "positive_class": read_manifest(study.bundle).positive_class,
-        }
-    )
-
-
-def _member_logs(study: Study) -> dict[str, MemberLog]:
-    logs = {}
-    for name, trained in study.trained.members.items():
-        # Each epoch's mean over the folds that reached it.
-        epochs = [
-            [record for record in records if record] for records in zip_longest(*trained.histories)
-        ]
-        keys = epochs[0][0] if epochs else {}
-        curves = {
-            f"epoch_{k}": [float(np.mean([r[k] for r in records])) for records in epochs]
-            for k in keys
-        }
-        metrics = trained.model_dump(include={"fit_seconds", "consistency"}, exclude_none=True)
-        logs[name] = MemberLog(study.plan.members[name].model_dump(mode="json"), metrics, curves)
-    return logs

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from lesionboard.data.case import Region
 from lesionboard.data.groups import members_of
@@ -15,6 +15,7 @@ from lesionboard.data.views import View
 from lesionboard.inference.sources.predictor import Replica
 from lesionboard.members.features import Features
 from lesionboard.members.job import Fold, Job
+from lesionboard.members.search_space import NOT_SEARCHED, Space, extremes, with_values
 from lesionboard.spec import Spec
 from lesionboard.tasks.task import Task
 
@@ -30,6 +31,8 @@ class Fitted(Spec):
         Class probabilities for each of the fold's held-out cases.
     history : list of dict, optional
         The metrics of each training epoch.
+    watched : list, optional
+        After each epoch, the probabilities for some of the held-out cases, which are only displayed.
 
     Examples
     --------
@@ -41,6 +44,7 @@ class Fitted(Spec):
     replica: Replica
     held_out: list[list[float]]  # probabilities, for the fold's held-out cases
     history: list[dict[str, float]] = []
+    watched: list[list[list[float]]] = []
 
     def write(self, folder: Path) -> None:
         (folder / "fitted.json").write_text(self.model_dump_json(), encoding="utf-8")
@@ -68,6 +72,10 @@ class Member(Spec, ABC):
         The member's own random seed.
     optional : bool, default=False
         Whether the plan may drop the member to keep to the time budget.
+    search : dict, optional
+        For any other key, the range or the choices that Optuna tunes it over.
+    trials : int, default=20
+        The number of trials in each fold's search.
 
     Examples
     --------
@@ -86,6 +94,10 @@ class Member(Spec, ABC):
     undersample: bool = False
     seed: int = Field(0, ge=0)
     optional: bool = False  # whether the plan may drop it to keep to the budget
+    search: Space = {}
+    trials: int = Field(20, ge=1, le=1000)
+
+    _by_fold: dict[int, "Member"] = PrivateAttr({})
 
     @abstractmethod
     def fit(self, job: Job, fold: Fold, bag: int) -> Task:
@@ -109,7 +121,9 @@ class Member(Spec, ABC):
         return f"{self.kind} features"
 
     def details(self) -> list[str]:
-        return [f"{self.bags} bags"] * (self.bags > 1) + ["undersampled"] * self.undersample
+        searched = f"{' and '.join(self.search)} searched for {self.trials} trials in each fold"
+        sampled = [f"{self.bags} bags"] * (self.bags > 1) + ["undersampled"] * self.undersample
+        return sampled + [searched] * bool(self.search)
 
     def describe(self) -> str:
         """A line for the plan and the report's methods."""
@@ -126,6 +140,27 @@ class Member(Spec, ABC):
     def cheaper(self) -> Self | None:
         """A copy that is one step cheaper to train, for the time budget, or None."""
         return None
+
+    def with_values(self, values: dict[str, Any]) -> Self:
+        """A copy with these dotted keys set, and no search."""
+        for key in values.keys() & set(NOT_SEARCHED):
+            raise ValueError(f"search: {key} cannot be searched, so add another member instead")
+        settings = self.model_dump(exclude={"search", "trials"})
+        return self.model_validate(with_values(settings, values))
+
+    def variants(self) -> list[Self]:
+        """The member with each searched key at each of its choices or ends, in turn."""
+        pairs = ((key, value) for key, values in self.search.items() for value in extremes(values))
+        return [self.with_values({key: value}) for key, value in pairs]
+
+    def settled(self, by_fold: dict[int, "Member"]) -> Self:
+        """A copy that knows what each fold's search chose."""
+        member = self.model_copy()
+        member._by_fold = by_fold
+        return member
+
+    def in_fold(self, fold: Fold) -> "Member":
+        return self._by_fold.get(fold.number, self)
 
     def random(self, fold: Fold, bag: int) -> np.random.Generator:
         return np.random.default_rng([fold.seed, self.seed, fold.number, bag])

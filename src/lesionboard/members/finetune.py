@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from lesionboard.errors import ParamsError
 from lesionboard.inference.architecture import Architecture, first_tuned
 from lesionboard.inference.costs import inference_ms
 from lesionboard.inference.sources.predictor import Replica
@@ -14,13 +15,14 @@ from lesionboard.learners.folds import assign_folds
 from lesionboard.learners.networks.costs import training_ms
 from lesionboard.learners.networks.recipe import Augmentation, Recipe
 from lesionboard.members.base import Fitted
+from lesionboard.members.curves import watched_cases
 from lesionboard.members.features import Features, each_case, write_source
 from lesionboard.members.job import Fold, Job, Shard
 from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.rows import Rows, write_rows
 from lesionboard.members.workspace import Workspace
 from lesionboard.runtime import collector_paused
-from lesionboard.tasks.running import report_progress
+from lesionboard.tasks.running import report_event, report_progress
 from lesionboard.tasks.task import Task
 
 INNER_FOLDS = 8  # one inner fold is the validation set for early stopping
@@ -181,10 +183,19 @@ def _fit(
         training=training,
         stopping=rows.rows_of(fold.training[stops]),
         class_weights=counts.mean() / counts if member.class_weights else np.ones(fold.classes),
+        watched=rows.rows_of(watched_cases(fold)),
     )
+    watched: list[list[list[float]]] = []
+
+    def show(record: dict[str, float], shares: np.ndarray) -> None:
+        owners = rows.case_of_row[examples.watched]
+        means = [shares[owners == case].mean(axis=0, dtype=float) for case in watched_cases(fold)]
+        watched.append(np.nan_to_num(means).round(5).tolist())
+        report_event(number=len(watched), record=record, watched=watched[-1])
+
     checkpoint = work.unfinished(out) / "epoch.pt"
     head, history = train(
-        backbone.part(cut, None), examples, member, seed, report_progress, checkpoint
+        backbone.part(cut, None), examples, member, seed, report_progress, checkpoint, show
     )
 
     frozen = [part for part in source.parts if part.start < cut]
@@ -196,4 +207,6 @@ def _fit(
     held_out = [
         replica.predict(inputs).tolist() for inputs in each_case(work, source, fold.held_cases)
     ]
-    Fitted(replica=replica, held_out=held_out, history=history).write(out)
+    if not np.isfinite(held_out).all():
+        raise ParamsError("Training diverged in its last step: lower learning_rate")
+    Fitted(replica=replica, held_out=held_out, history=history, watched=watched).write(out)

@@ -46,7 +46,9 @@ class Fusion(HeadMember):
 
     def features(self, job: Job, fold: Fold) -> list[Features]:
         assert self._parts, "a fusion is linked before it is trained"
-        return [features for part in self._parts for features in part.features(job, fold)]
+        return [
+            features for part in self._parts for features in part.in_fold(fold).features(job, fold)
+        ]
 
     def reduction(
         self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int

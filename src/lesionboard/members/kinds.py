@@ -29,7 +29,9 @@ def create_member(settings: Any) -> Member:
     if isinstance(settings, Member):
         return settings
     kind = settings.get("kind") if isinstance(settings, dict) else None
-    return look_up(str(kind), KINDS, "kind").model_validate(settings)
+    member = look_up(str(kind), KINDS, "kind").model_validate(settings)
+    member.variants()  # so that a wrong key or value under `search` is named now
+    return member
 
 
 Members = dict[Name, Annotated[SerializeAsAny[Member], BeforeValidator(create_member)]]

@@ -10,10 +10,11 @@ from lesionboard.blobs import Blobs
 from lesionboard.inference.manifest import Way
 from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.members.base import Fitted, Member
-from lesionboard.members.job import Job
-from lesionboard.spec import Spec
+from lesionboard.members.curves import epoch_metrics
+from lesionboard.members.job import Fold, Job
+from lesionboard.spec import Spec, fingerprint
 from lesionboard.tasks.running import seconds_taken
-from lesionboard.tasks.task import Task
+from lesionboard.tasks.task import Task, with_needs
 
 HEAD_MS = 0.1
 MS_PER_HEAD_BYTE = 1e-6
@@ -46,7 +47,8 @@ class Trained(Answers):
     predictor: Predictor
     histories: list[list[dict[str, float]]]  # for each fold, a record of each epoch
     costs: dict[str, float]  # estimated milliseconds to serve, by piece of work
-    fit_seconds: float
+    fit_seconds: float  # of one core, with the extraction of its features
+    fingerprint: str = ""
     consistency: float | None = None
     alone: Answers | None = None
 
@@ -61,10 +63,13 @@ class Schedule:
 
     @classmethod
     def of(cls, member: Member, job: Job, refit: bool) -> "Schedule":
-        bags, blind = range(member.bags), job.without_folds()
-        by_fold = [[member.fit(blind, fold, bag) for bag in bags] for fold in job.folds]
+        def bags(fold: Fold) -> list[Task]:
+            own = member.in_fold(fold)
+            return [own.fit(job.without_folds(), fold, bag) for bag in range(own.bags)]
+
+        by_fold = list(map(bags, job.folds))
         if refit:
-            return cls(by_fold, [member.fit(blind, job.all_cases, bag) for bag in bags])
+            return cls(by_fold, bags(job.all_cases))
         return cls(by_fold, [task for tasks in by_fold for task in tasks])
 
     @property
@@ -88,10 +93,24 @@ class Schedule:
         return Trained(
             **dict(Answers.of(dict(enumerate(shares[:, None])), job.work.blobs)),
             predictor=predictor,
-            histories=[Fitted.read(tasks[0].folder).history for tasks in self.by_fold],
+            histories=[
+                _history(tasks[0], job, fold)
+                for fold, tasks in zip(job.folds, self.by_fold, strict=True)
+            ],
             costs=_serving_costs(predictor, job),
-            fit_seconds=sum(map(seconds_taken, self.tasks)),
+            fit_seconds=sum(map(seconds_taken, with_needs(self.tasks, skip_done=False))),
+            fingerprint=fingerprint_of(self.tasks),
         )
+
+
+def fingerprint_of(tasks: list[Task]) -> str:
+    return fingerprint([task.key for task in tasks])
+
+
+def _history(task: Task, job: Job, fold: Fold) -> list[dict[str, float]]:
+    fitted = Fitted.read(task.folder)
+    watched = fitted.watched or [[]] * len(fitted.history)
+    return [epoch_metrics(*pair, job, fold) for pair in zip(fitted.history, watched, strict=True)]
 
 
 def _serving_costs(predictor: Predictor, job: Job) -> dict[str, float]:

@@ -24,7 +24,8 @@ def reads_whole_image(member: Member) -> bool:
     """Whether its answer is the same whatever the region."""
     if not isinstance(member, ViewMember):
         return False
-    return member.adapted("none") == member and member.view.ignores_region
+    every = [member, *member.variants()]
+    return all(each.adapted("none") == each and each.view.ignores_region for each in every)
 
 
 @dataclass(frozen=True)

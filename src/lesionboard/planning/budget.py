@@ -21,6 +21,8 @@ OTHER_STAGES_SECONDS_A_CASE = 0.01
 WORTHWHILE_SAVING = 0.01  # of the estimate
 FINDER_SHARE = 0.45  # of the budget
 OPTIONAL_STEPS = 2  # an optional member that must shrink further is better left out
+FITS_A_TRIAL = 1.4  # on up to three inner folds, each with two thirds of the cases
+FEWEST_TRIALS = 4
 
 Members = dict[str, Member]
 
@@ -69,7 +71,23 @@ class TimeEstimate:
         if (key := _with_parts(members, name)) not in self._seconds:
             tasks = self.training.tasks_of(members, name)
             self._seconds[key] = self._seconds_of(tasks.goals, tasks.found, tunes=True)
+            if members[name].search:
+                self._seconds[key][key] = members[name].trials * self._trial_seconds(members, name)
         return self._seconds[key]
+
+    def _trial_seconds(self, members: Members, name: str) -> float:
+        """For all folds. Work that every variant shares is done once, and is counted elsewhere."""
+        each = [
+            self._seconds_of(
+                self.training.tasks_of(members | {name: variant}, name).schedule.tasks,
+                [],
+                tunes=True,
+            )
+            for variant in members[name].variants()
+        ]
+        shared = set.intersection(*map(set, each))
+        own = [sum(s for key, s in seconds.items() if key not in shared) for seconds in each]
+        return FITS_A_TRIAL * sum(own) / len(own)
 
     def _seconds_of(
         self, goals: list[Task], predicting: list[Task], *, tunes: bool
@@ -119,7 +137,7 @@ def fit_budget(
                 f"Even the smallest plan needs more than the budget of {minutes:g} minutes."
             )
             break
-        replace_member(members, name, members[name].cheaper() or members[name], used, notes)
+        replace_member(members, name, _cheaper(members[name]) or members[name], used, notes)
     for name in spare:
         steps = _steps_down(wanted[name])[: 1 + OPTIONAL_STEPS]
         usable = members.keys() >= set(wanted[name].uses)
@@ -134,9 +152,15 @@ def fit_budget(
     return {name: members[name] for name in wanted if name in members}
 
 
+def _cheaper(member: Member) -> Member | None:
+    if member.search and member.trials > FEWEST_TRIALS:
+        return member.model_copy(update={"trials": max(FEWEST_TRIALS, member.trials * 2 // 3)})
+    return member.cheaper()
+
+
 def _steps_down(member: Member) -> list[Member]:
     steps = [member]
-    while step := steps[-1].cheaper():
+    while step := _cheaper(steps[-1]):
         steps.append(step)
     return steps
 

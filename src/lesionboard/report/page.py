@@ -67,6 +67,7 @@ def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
     every = [
         context.flow,
         tables.results(findings),
+        tables.repeats(findings),
         tables.ways(findings),
         tables.finder(findings),
         tables.against_best_member(findings),
@@ -96,17 +97,24 @@ def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
     return {table.name: table for table in every if table and table.rows}
 
 
+def write_figures(
+    folder: Path, findings: Findings, features: dict[str, Any] | None = None
+) -> dict[str, bytes]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has the font
+        drawn = figures.draw(findings, features)
+    for name, svg in drawn.items():
+        (folder / f"{name}.svg").write_bytes(svg)
+    return drawn
+
+
 def write_report(folder: Path, findings: Findings, context: Context) -> None:
-    for name in ("tables", "figures"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
+    (folder / "tables").mkdir(parents=True, exist_ok=True)
     found = _tables(findings, context)
     for table in found.values():
         table.write(folder / "tables")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has the font
-        drawn = figures.draw(findings, context.features)
-    for name, svg in drawn.items():
-        (folder / "figures" / f"{name}.svg").write_bytes(svg)
+    drawn = write_figures(folder / "figures", findings, context.features)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

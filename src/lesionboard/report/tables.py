@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
 from lesionboard.data.table import write_table
@@ -231,3 +232,13 @@ def trust(findings: Findings) -> ReportTable:
         ["", *(names[n] for n in shown)],
         [[p, *map(v.get, shown)] for p, v in parts.items()],
     )
+
+
+def repeats(findings: Findings) -> ReportTable:
+    spread, rows = findings.spread(), []
+    for part, assessment in findings.assessments.items():
+        for name in dict.fromkeys((findings.headline, "auc", "sensitivity", "specificity")):
+            if values := spread.get(f"{part}_{name}"):
+                label = f"{title(name)}, {part_title(part, assessment)}"
+                rows.append([label, mean(values), stdev(values), min(values), max(values)])
+    return ReportTable("repeats", ["", "mean", "standard deviation", "lowest", "highest"], rows)

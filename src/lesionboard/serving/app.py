@@ -18,7 +18,6 @@ from PIL import Image
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
-    Counter,
     ProcessCollector,
     generate_latest,
 )
@@ -29,6 +28,7 @@ from lesionboard.inference.model import Model
 from lesionboard.runtime import cores
 from lesionboard.serving.follower import Follower
 from lesionboard.serving.gate import Gate
+from lesionboard.serving.monitor import Monitor
 from lesionboard.serving.schemas import Answer, Batch, Failure, Health, ModelFacts, Upload, one_case
 from lesionboard.version import __version__
 
@@ -52,9 +52,7 @@ def create_app(
 ) -> FastAPI:
     workers, metrics = ThreadPoolExecutor(min(MAX_WORKERS, cores() + 1)), CollectorRegistry()
     ProcessCollector(registry=metrics)
-    answers = Counter(
-        "lesionboard_predictions", "Answers", ["version", "out_of_distribution"], registry=metrics
-    )
+    monitor = Monitor(metrics)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -74,8 +72,8 @@ def create_app(
         return await asyncio.wrap_future(workers.submit(function, *arguments))
 
     def answer(model: Model, upload: Upload) -> Answer:
-        prediction = model.classify(model.inputs(upload.scan(model)))
-        answers.labels(model.version, prediction.out_of_distribution).inc()
+        lesion, prediction = model.most_suspicious(model.inputs(upload.scan(model)))
+        monitor.note(model, lesion.scan, prediction)
         return Answer.of(model, prediction)
 
     @app.post("/predict", responses=FAILURES)
@@ -144,7 +142,9 @@ def create_app(
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def prometheus() -> Response:
-        return Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)
+        return Response(
+            await asyncio.to_thread(generate_latest, metrics), media_type=CONTENT_TYPE_LATEST
+        )
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:

@@ -1,108 +1,27 @@
-"""Chooses the ensemble from out-of-fold probabilities, and writes it as a bundle."""
+"""Chooses the ensemble, and writes it as a bundle in the fastest precision that is safe."""
 
 from pathlib import Path
 
-import numpy as np
-
 from lesionboard.blobs import Blobs
-from lesionboard.console import progress, say
-from lesionboard.data.case import Case
-from lesionboard.ensemble.findings import findings_of
-from lesionboard.ensemble.pool import Pool
-from lesionboard.ensemble.records import BEST_MEMBER
-from lesionboard.ensemble.selection import select
-from lesionboard.evaluation.cohort import Cohort
-from lesionboard.evaluation.positive import choose_positive
-from lesionboard.evaluation.titles import title
-from lesionboard.inference.decision import by_suspicion
 from lesionboard.inference.engine import Engine, native_precision
-from lesionboard.inference.manifest import Ensemble, Manifest, Way, write_bundle
+from lesionboard.inference.manifest import write_bundle
 from lesionboard.inference.model import Model
-from lesionboard.inference.novelty import appearance
-from lesionboard.inference.seen import seen_hashes
-from lesionboard.inference.steps.step import Step
-from lesionboard.learners.novelty import fit_novelty
-from lesionboard.lifecycle.building import decision_for, safe_precision
-from lesionboard.members.trained import Answers
-from lesionboard.runtime import evenly_spaced, in_threads
-from lesionboard.study.outputs import Chosen, Study
+from lesionboard.lifecycle.assembly import assemble
+from lesionboard.lifecycle.building import safe_precision
+from lesionboard.runtime import evenly_spaced
+from lesionboard.study.outputs import Study
 
-NOVELTY_CASES = 3000
 PRECISION_CASES = 48
 
 
 def run(root: Path) -> None:
     study = Study(root)
-    params, plan, cases = study.params, study.plan, study.training_cases
-    cohort = Cohort.of(cases, plan.classes, choose_positive(plan.classes, params.positive_class))
-    blobs, marked = Blobs(study.bundle / "blobs"), study.trained.marked
-    given, chosen = _choose(study, cohort, blobs, "given")
-    alone = None
-    if marked:
-        alone, chosen.alone = _choose(study, cohort, blobs, "alone")
-    manifest = Manifest(
-        **dict(given),
-        name=params.name,
-        classes=tuple(plan.classes),
-        positive_class=cohort.positive,
-        novelty=blobs.put(_novelty(study, cases).to_bytes()),
-        seen=blobs.put(seen_hashes(cases)),
-        tissue_window=params.data.tissue.window if params.data.tissue else None,
-        finder=marked.finder if marked else None,
-        alone=alone,
-        headline=plan.headline,
-    )
-    write_bundle(study.bundle, manifest, [study.work.blobs])
+    manifest, chosen = assemble(study)
     if native_precision() == "bfloat16":
         # Rounding may tip the finder between two equal candidates, which is no drift.
-        sample = [case for case in cases if case.region != "none" or not marked]
+        sample = [c for c in study.training_cases if c.region != "none" or not manifest.finder]
         scans = [study.work.load(case) for case in evenly_spaced(sample, PRECISION_CASES)]
-        precision = safe_precision(Model(study.bundle), Engine(blobs, "bfloat16"), scans)
+        reduced = Engine(Blobs(study.bundle / "blobs"), "bfloat16")
+        precision = safe_precision(Model(study.bundle), reduced, scans)
         write_bundle(study.bundle, manifest.model_copy(update={"precision": precision}), [])
     study.write("ensemble.json", chosen)
-
-
-def _choose(study: Study, cohort: Cohort, blobs: Blobs, way: Way) -> tuple[Ensemble, Chosen]:
-    params, plan, trained, pool = study.params, study.plan, study.trained.members, study.pool(way)
-    answers = [trained[name].answers(way) for name in pool.names]
-    _answer_for_most_suspicious(pool, answers, cohort.positive_index)
-    groups, folds = (
-        np.array(each)[plan.cases] for each in (study.placed.groups, study.placed.places)
-    )
-    # The plan may have left out a member of a fixed ensemble.
-    fixed = {n: f for n, f in params.ensemble.fixed.items() if trained.keys() >= set(f.members)}
-    settings = params.ensemble.model_copy(update={"fixed": fixed})
-    with progress("Comparing ensembles") as update:
-        selection = select(pool, cohort.labels, groups, folds, settings, plan.seed, update)
-
-    winner = selection.candidates[selection.chosen]
-    calibration = blobs.put(selection.standings[winner.name].calibration.to_step().to_bytes())
-    ensemble = Ensemble(
-        members=tuple(trained[pool.names[member]].predictor for member in winner.members),
-        combiner_name=winner.combiner_name,
-        combiner=blobs.put(winner.combiner.to_step().to_bytes()),
-        decision=decision_for(calibration, cohort, selection.nested, params.trust),
-    )
-    findings = findings_of(selection, pool, cohort, settings, params.trust.target_sensitivity)
-    if plan.finder:
-        findings = findings.model_copy(update={"way": way})
-    say(
-        f"Chose {winner.name} from {len(selection.candidates)} candidates"
-        f"{f', {title(way)}' * bool(plan.finder)}: {', '.join(m.name for m in ensemble.members)}."
-    )
-    return ensemble, Chosen(findings, selection.standings[BEST_MEMBER].calibration)
-
-
-def _answer_for_most_suspicious(pool: Pool, members: list[Answers], positive: int | None) -> None:
-    """Use each case's most suspicious lesion, as serving does, ranked by the members' mean."""
-    for case in members[0].other_findings:
-        others = np.stack([member.other_findings[case] for member in members], axis=1)
-        findings = np.concatenate([pool.probabilities[case][None], others])
-        pool.probabilities[case] = findings[by_suspicion(findings.mean(axis=1), positive)[0]]
-
-
-def _novelty(study: Study, cases: list[Case]) -> Step:
-    folds = np.array(study.placed.places)[study.plan.cases]
-    sample = np.random.default_rng(0).permutation(len(cases))[:NOVELTY_CASES]
-    looks = in_threads(lambda index: appearance(study.work.load(cases[index])), sample)
-    return fit_novelty(np.array(list(looks)), folds[sample])

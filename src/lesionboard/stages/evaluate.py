@@ -1,6 +1,7 @@
 """Scores the saved bundle on the test set and on each external set."""
 
 import json
+import tempfile
 import time
 from itertools import compress
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from lesionboard.console import progress, say
 from lesionboard.data.case import Case
 from lesionboard.data.table import write_table
-from lesionboard.ensemble.records import Assessment
+from lesionboard.ensemble.records import Assessment, Findings
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.curves import roc_curve
 from lesionboard.evaluation.finding import finder_scores
@@ -24,15 +25,31 @@ from lesionboard.inference.locating import locate
 from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model, Prediction
 from lesionboard.inference.sources.base import Inputs
+from lesionboard.lifecycle.assembly import assemble
 from lesionboard.runtime import in_threads
 from lesionboard.study.outputs import Chosen, Study
+from lesionboard.study.repeats import repeats_of
 
 TIMED_CASES = 9
 
 
 def run(root: Path) -> None:
     study = Study(root)
-    model, chosen = Model(study.bundle), study.read("ensemble.json", Chosen)
+    model = Model(study.bundle)
+    findings = _scored(study, model, study.read("ensemble.json", Chosen))
+    repeats = [findings.metrics()]
+    for repeat in repeats_of(study):
+        with tempfile.TemporaryDirectory() as scratch:
+            repeat.bundle = Path(scratch)
+            chosen = assemble(repeat, model.manifest.precision)[1]
+            repeats.append(_scored(repeat, Model(repeat.bundle), chosen).metrics())
+    findings = findings.model_copy(update={"repeats": repeats if len(repeats) > 1 else []})
+    study.write("findings.json", findings)
+    (root / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1) + "\n")
+    _write_plots(root / "plots", findings.classes, findings.assessments["oof"])
+
+
+def _scored(study: Study, model: Model, chosen: Chosen) -> Findings:
     for part, flagged in study.held_out().items():
         for way, assessment in _assess(study, model, chosen, part, flagged).items():
             chosen.of(way).findings.assessments[part] = assessment
@@ -43,10 +60,7 @@ def run(root: Path) -> None:
         chosen.of(way).findings.model_copy(update={"latency_ms": _latency_ms(study, model, way)})
         for way in model.manifest.ways
     )
-    findings = findings.model_copy(update={"other_way": next(iter(others), None)})
-    study.write("findings.json", findings)
-    (root / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1) + "\n")
-    _write_plots(root / "plots", findings.classes, findings.assessments["oof"])
+    return findings.model_copy(update={"other_way": next(iter(others), None)})
 
 
 def _assess(

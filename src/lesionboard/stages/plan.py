@@ -64,6 +64,8 @@ def run(root: Path) -> None:
         f"Training on {replace(profile, region=found[0].taught_by) if found else profile}; on {machine}."
     )
     say(f"Plan, for about {plan.minutes:.1f} minutes if nothing is trained yet:")
+    if params.split.repeats > 1:
+        notes.append(f"Each of the {params.split.repeats} repeats takes about that long.")
     for line in [*(f"{name}: {words}" for name, words in plan.descriptions().items()), *notes]:
         say(f"  {line}")
 

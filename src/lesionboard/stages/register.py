@@ -1,10 +1,10 @@
 """Logs the runs and registers the bundle, unless that was done before."""
 
-import os
 from pathlib import Path
 
 from lesionboard.console import say
 from lesionboard.runtime import collector_paused
+from lesionboard.study.attempt import current_journal
 from lesionboard.tracking.champion import CHAMPION_FILE
 from lesionboard.tracking.location import DATABASE, server_uri
 
@@ -20,7 +20,10 @@ def run(root: Path) -> None:
         from lesionboard.study.outputs import Study
 
     study = Study(root)
-    say(f"Registered as version {register(study)} of {study.params.name}.")
+    if (version := register(study)) is None:
+        say("Logged as an experiment. `dvc exp apply` makes it a version.")
+        return
+    say(f"Registered as version {version} of {study.params.name}.")
     stamp.parent.mkdir(exist_ok=True)
     stamp.write_text(_state(root))
 
@@ -30,11 +33,7 @@ def _state(root: Path) -> str:
         root / name
         for name in (DATABASE, "params.yaml", "outputs/findings.json", "outputs/bundle/bundle.json")
     ]
-    if (
-        server_uri(root)
-        or "MLFLOW_RUN_ID" in os.environ
-        or not all(file.exists() for file in files)
-    ):
+    if server_uri(root) or current_journal(root) or not all(file.exists() for file in files):
         return ""
     files += root.glob(CHAMPION_FILE)
     return str([(file.stat().st_ctime_ns, file.stat().st_size) for file in files])

@@ -16,7 +16,7 @@ from lesionboard.ensemble.records import Findings
 from lesionboard.explain.overlay import overlay
 from lesionboard.inference.manifest import read_manifest
 from lesionboard.lifecycle.model_card import inputs_needed
-from lesionboard.report.page import Context, Picture, write_report
+from lesionboard.report.page import Context, Picture, write_figures, write_report
 from lesionboard.report.tables import ReportTable
 from lesionboard.runtime import evenly_spaced
 from lesionboard.study.outputs import Audited, Study
@@ -68,6 +68,12 @@ def run(root: Path) -> None:
         ],
     )
     write_report(study.report.parent, findings, context)
+    if any(each.title for each in findings.assessments.values()):
+        # For MLflow, since an external set's name may be a hospital's.
+        untitled = {
+            p: a.model_copy(update={"title": None}) for p, a in findings.assessments.items()
+        }
+        write_figures(study.untitled_figures, findings.model_copy(update={"assessments": untitled}))
 
 
 def _picture(study: Study, case: Case, caption: str) -> Picture:

@@ -11,6 +11,7 @@ from lesionboard.errors import DataError
 from lesionboard.files import atomic
 from lesionboard.planning.plan import check_enough
 from lesionboard.study.outputs import Audited, Placed, Study
+from lesionboard.study.repeats import other_places
 
 NAMED = 10
 
@@ -36,7 +37,9 @@ def run(root: Path) -> None:
     with atomic(study.outputs / "ledger.csv", durable=True) as scratch:
         ledger.write(scratch)
     leaks = leaking(cases + external, pictures, np.append(places, [TEST] * len(external)))
-    study.write("split.json", Placed(places.tolist(), groups.tolist(), leaks.tolist()))
+    seeds = ([study.params.seed, number] for number in range(1, options.repeats))
+    repeats = [other_places(cases, places, groups, seed) for seed in seeds]
+    study.write("split.json", Placed(places.tolist(), groups.tolist(), leaks.tolist(), repeats))
     say(
         f"Split: {len(training)} cases in {options.folds} folds, and {(places == TEST).sum()} for the test."
     )

@@ -3,7 +3,6 @@
 import logging
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
@@ -18,6 +17,8 @@ from lesionboard.data.readers.public import resolve_data
 from lesionboard.data.reading import Reading
 from lesionboard.errors import LesionboardError, ParamsError, suggestion
 from lesionboard.presets import PRESETS, preset_names
+from lesionboard.study.history import AUTHOR, git
+from lesionboard.study.listed_keys import list_every_key
 from lesionboard.study.params import assign, parse_yaml, validate, write_document
 from lesionboard.study.sync import sync
 
@@ -73,6 +74,7 @@ def create_study(
         document["data"][role] = {_name_of(path, taken): str(path) for path in paths}
     assign(document, settings)
     params = validate(document)
+    list_every_key(document, params)
     for name, source in (params.data.train | params.data.external).items():
         listing = read_data(Path(source), params.data.reading_for(name))
         must_stop = params.data.unusable == "stop" or not listing.entries
@@ -108,12 +110,6 @@ def _name_of(path: Path, taken: list[str]) -> str:
     return name
 
 
-def git(folder: Path, *arguments: str) -> str:
-    """Its output, or nothing if it fails."""
-    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
-    return "" if done.returncode else done.stdout.strip()
-
-
 def _start_history(study: Path, track_data: bool) -> None:
     from dvc.repo import Repo
 
@@ -129,7 +125,7 @@ def _start_history(study: Path, track_data: bool) -> None:
                 repo.add("data")
     git(study, "add", ".")
     # DVC's experiments need an author too.
-    for key, stand_in in (("user.name", "Lesionboard"), ("user.email", "lesionboard@localhost")):
+    for key, stand_in in AUTHOR.items():
         if not git(study, "config", key):
             git(study, "config", key, stand_in)
     if not git(study, "commit", "--message", "Create the study"):

@@ -51,6 +51,7 @@ class Placed:
     places: list[int]
     groups: list[int]
     leaking: list[bool]  # of the internal cases, then the external
+    repeats: list[list[int]] = field(default_factory=list)  # the places in each further repeat
 
 
 @dataclass
@@ -60,6 +61,7 @@ class TrainedMembers:
     attention: dict[str, str]
     texture: str | None
     marked: Marked | None = None
+    repeats: list["TrainedMembers"] = field(default_factory=list)
 
 
 @dataclass
@@ -78,6 +80,7 @@ class Study:
         self.outputs = root / "outputs"
         self.bundle = self.outputs / "bundle"
         self.report = self.outputs / "report" / "report.html"
+        self.untitled_figures = self.report.parent / "untitled"
         self.cache = root / ".cache"
 
     @cached_property
@@ -152,13 +155,17 @@ class Study:
             parts[part] = [(case, leaks) for case, leaks in flagged if case.dataset == name]
         return parts
 
-    def job(self, indices: list[int], classes: list[str], seed: int) -> Job:
+    def job(
+        self, indices: list[int], classes: list[str], seed: int, work: Workspace | None = None
+    ) -> Job:
         cases = [self.cases.internal[index] for index in indices]
         labels = np.array([classes.index(case.label or "") for case in cases])
         groups, folds = (
             np.array(each)[indices] for each in (self.placed.groups, self.placed.places)
         )
-        return Job(self.work, cases, labels, groups, folds, seed=seed, code=code_hash(*TRAINING))
+        return Job(
+            work or self.work, cases, labels, groups, folds, seed=seed, code=code_hash(*TRAINING)
+        )
 
 
 def data_hash(cases: list[Case]) -> str:

@@ -25,6 +25,7 @@ from lesionboard.planning.scaling import BUDGET_MINUTES, capped, scaled_members
 from lesionboard.spec import Name, Spec, explained
 
 FILE_NAME = "params.yaml"
+UNSET = "default"  # the value of a member's key that is listed, but not set
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # once aliases are expanded
 
@@ -96,7 +97,9 @@ class Params(Spec):
         if not (isinstance(members, dict) and isinstance(defaults, dict)):
             return values
         filled = {
-            name: merged(defaults.get(str(own.get("kind"))), own) if isinstance(own, dict) else own
+            name: merged(defaults.get(str(own.get("kind"))), _only_set(own))
+            if isinstance(own, dict)
+            else own
             for name, own in members.items()
             if own is not None
         }
@@ -125,6 +128,12 @@ class Params(Spec):
                 f"{' and '.join(error.args[1][1:])} use each other: break the circle"
             ) from error
         return self
+
+
+def _only_set(keys: dict[str, Any]) -> dict[str, Any]:
+    """A section with nothing set is left out too, as its default may differ from its keys'."""
+    kept = {k: _only_set(v) if isinstance(v, dict) else v for k, v in keys.items() if v != UNSET}
+    return {key: value for key, value in kept.items() if value != {} or keys[key] == {}}
 
 
 def scaled(params: Params) -> Params:
@@ -220,7 +229,7 @@ def assign(document: Any, settings: Sequence[str]) -> None:
         *path, last = key.strip().split(".")
         section = document
         for part in path:
-            if section.get(part) is None:
+            if section.get(part) in (None, UNSET):
                 section[part] = {}
             section = section[part]
             if not isinstance(section, Mapping):

@@ -17,8 +17,10 @@ from filelock import FileLock, Timeout
 from lesionboard.errors import ERROR_FILE, LesionboardError
 from lesionboard.files import sweep_partial
 from lesionboard.runtime import environment
+from lesionboard.study.attempt import current_journal, record_failure
 from lesionboard.study.params import assign, read_document, validate, write_document
 from lesionboard.study.sync import sync
+from lesionboard.tracking.journal import process_id
 
 
 def run_pipeline(
@@ -36,12 +38,12 @@ def run_pipeline(
                 write_document(study, document)
             for line in sync(study, params.data, accept_removals):
                 say(line)
-            _reproduce(study, say)
+            reproduce_stages(study, say)
     except Timeout as error:
         raise LesionboardError(f"Another run is using {study}: wait for it to finish") from error
 
 
-def _reproduce(study: Path, say: Callable[[str], None]) -> None:
+def reproduce_stages(study: Path, say: Callable[[str], None], last: str | None = None) -> None:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     # Stages must find this installation's command, even if its environment is not activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
@@ -51,7 +53,7 @@ def _reproduce(study: Path, say: Callable[[str], None]) -> None:
         try:
             with environment(PATH=path, **{ERROR_FILE: str(error_file)}), Repo() as repo:
                 _clear_cut_records(repo, say)
-                repo.reproduce()
+                _repro(repo, last)
         except DvcException as error:
             if error_file.exists():
                 raise LesionboardError(error_file.read_text(encoding="utf-8")) from error
@@ -59,6 +61,18 @@ def _reproduce(study: Path, say: Callable[[str], None]) -> None:
                 raise error.__cause__ from None
             cause = " ".join(f"{error} {error.__cause__ or ''}".split())
             raise LesionboardError(f"DVC stopped: {cause}") from error
+
+
+def _repro(repo: Repo, last: str | None) -> None:
+    try:
+        repo.reproduce(last)
+    except BaseException as error:
+        # DVC itself may have failed, in a process that lives on.
+        if journal := current_journal(Path()):
+            journal.stop_if_killed()
+            if journal.owner == process_id(os.getpid()):
+                record_failure(Path(), journal, error)
+        raise
 
 
 def _clear_cut_records(repo: Repo, say: Callable[[str], None]) -> None:

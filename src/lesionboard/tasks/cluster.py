@@ -7,7 +7,7 @@ import site
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from lesionboard.errors import LesionboardError
 from lesionboard.files import atomic
 from lesionboard.runtime import environment
 from lesionboard.tasks.processes import default_workers
-from lesionboard.tasks.running import worker_environment
+from lesionboard.tasks.running import Update, worker_environment
 from lesionboard.tasks.store import TaskStore
 from lesionboard.tasks.task import Task
 from lesionboard.versioning import training_code
@@ -35,7 +35,7 @@ class Cluster:
 
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self.work, self.threads, self.code = work, threads, training_code()
-        self.supplier = (
+        self.supplier: Any = (
             ray.remote(Supplier)
             .options(
                 num_cpus=0,
@@ -48,6 +48,7 @@ class Cluster:
         )
         # Without max_calls, Ray ends a worker after each task with a GPU, and torch loads again.
         self.remote: Any = ray.remote(max_retries=RETRIES, max_calls=0)(run_remotely)
+        self._asked: Any = None
         resources = ray.cluster_resources()
         self.has_gpus = resources.get("GPU", 0) > 0
         # Twice as many tasks as cores keeps every node busy, and signals demand to an autoscaler.
@@ -56,8 +57,14 @@ class Cluster:
     def submit(self, task: Task) -> Future[None]:
         return self.threads.submit(self._run, task)
 
-    def updates(self) -> Iterator[tuple[str, float]]:
-        return iter(())
+    def updates(self) -> Iterator[tuple[str, Update]]:
+        import ray
+
+        with suppress(ray.exceptions.RayError):  # the supplier is starting, or restarting
+            self._asked = self._asked or self.supplier.take_events.remote()
+            if ray.wait([self._asked], timeout=0.05)[0]:
+                asked, self._asked = self._asked, None
+                yield from ray.get(asked)
 
     def _run(self, task: Task) -> None:
         import ray
@@ -68,7 +75,9 @@ class Cluster:
         remote = self.remote.options(name=task.function.__name__, num_cpus=1, num_gpus=gpus)
         try:
             files, blobs = ray.get(
-                remote.remote(task.function, task.arguments, self.work, self.supplier, self.code)
+                remote.remote(
+                    task.key, task.function, task.arguments, self.work, self.supplier, self.code
+                )
             )
         except ray.exceptions.RayError as error:
             cause: Any = error

@@ -17,7 +17,7 @@ from typing import Any
 from lesionboard.errors import LesionboardError
 from lesionboard.runtime import cores, follow_parent
 from lesionboard.tasks.hardware import has_gpu
-from lesionboard.tasks.running import run_task, worker_environment
+from lesionboard.tasks.running import Update, run_task, worker_environment
 from lesionboard.tasks.store import TaskStore
 from lesionboard.tasks.task import Task
 
@@ -45,7 +45,7 @@ class Processes:
     def submit(self, task: Task) -> Future[None]:
         return self.pool.submit(_run, task.function, self.work, task.folder, task.arguments)
 
-    def updates(self) -> Iterator[tuple[str, float]]:
+    def updates(self) -> Iterator[tuple[str, Update]]:
         while not self.queue.empty():
             yield self.queue.get()
 
@@ -81,4 +81,4 @@ def _start_worker(queue: Any) -> None:
 def _run(
     function: Callable[..., None], work: TaskStore, folder: Path, arguments: Sequence[Any]
 ) -> None:
-    run_task(function, work, folder, arguments, lambda share: _updates.put((folder.name, share)))
+    run_task(function, work, folder, arguments, lambda update: _updates.put((folder.name, update)))

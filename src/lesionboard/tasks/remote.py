@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ import psutil
 import ray
 
 from lesionboard.errors import LesionboardError
-from lesionboard.tasks.running import run_task
+from lesionboard.tasks.running import Update, run_task
 from lesionboard.tasks.store import TaskStore
 from lesionboard.tasks.task import replaced
 from lesionboard.versioning import training_code
@@ -27,9 +28,16 @@ class Supplier:
     def __init__(self, work: TaskStore, study: Path) -> None:
         os.chdir(study)  # the paths of cases and results start there
         self.work = work
+        self._events: deque[tuple[str, Update]] = deque()
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(self.work, *arguments)
+
+    def post(self, key: str, event: Update) -> None:
+        self._events.append((key, event))
+
+    def take_events(self) -> list[tuple[str, Update]]:
+        return [self._events.popleft() for _ in range(len(self._events))]
 
 
 def _result(_: TaskStore, folder: Path) -> Files:
@@ -37,6 +45,7 @@ def _result(_: TaskStore, folder: Path) -> Files:
 
 
 def run_remotely(
+    key: str,
     function: Callable[..., None],
     arguments: Sequence[Any],
     work: TaskStore,
@@ -60,8 +69,12 @@ def run_remotely(
                 write_files(copy, call_home(_result, folder))
             return copy
 
+        def listener(update: Update) -> None:
+            if isinstance(update, dict):  # progress comes too often to send
+                supplier.post.remote(key, update)
+
         work = replace(work, trained=root, cache=root, call_home=call_home)
-        run_task(function, work, root / "out", replaced(list(arguments), Path, fetched))
+        run_task(function, work, root / "out", replaced(list(arguments), Path, fetched), listener)
         return _files((root / "out").iterdir()), _files(work.blobs.folder.glob("*"))
 
 

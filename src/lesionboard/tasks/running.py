@@ -13,7 +13,9 @@ from lesionboard.files import atomic
 from lesionboard.tasks.store import TaskStore
 from lesionboard.tasks.task import Task
 
-_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
+Update = float | dict[str, Any]  # how much more of a task is done, or an event for its watcher
+
+_listener: ContextVar[Callable[[Update], None] | None] = ContextVar("listener", default=None)
 
 
 def worker_environment(threads: int) -> dict[str, str]:
@@ -33,12 +35,18 @@ def report_progress(fraction: float) -> None:
         listener(fraction)
 
 
+def report_event(**event: Any) -> None:
+    """Tell whoever watches the task, on the study's machine."""
+    if listener := _listener.get():
+        listener(event)
+
+
 def run_task(
     function: Callable[..., None],
     work: TaskStore,
     folder: Path,
     arguments: Sequence[Any],
-    listener: Callable[[float], None] | None = None,
+    listener: Callable[[Update], None] | None = None,
 ) -> None:
     _listener.set(listener)
     started = time.time()

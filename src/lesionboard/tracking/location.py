@@ -1,4 +1,4 @@
-"""Which store a folder uses. Imports no MLflow."""
+"""Which store a folder uses, and the names in it. Imports no MLflow."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,9 @@ from urllib.parse import unquote
 DATABASE = "mlflow.db"
 REGISTER_LOCK = f"{DATABASE}.register.lock"
 ARTIFACTS = "mlruns"
+DESCRIPTION_TAG = "mlflow.note.content"
+COMMIT_TAG = "mlflow.source.git.commit"
+TRAINED_TAG = "lesionboard.trained"  # the fingerprint of the member that a run trained
 
 
 def study_home(root: Path) -> Path:

@@ -26,6 +26,10 @@ ALIAS_PENDING_TAG = "lesionboard.unoffered"
 # PostgreSQL holds 5,000 characters of a description, and of a registered model's tag.
 MAX_DESCRIPTION = 5000
 HISTORY_KEPT = 500
+ABOUT = (
+    "A Lesionboard ensemble, for research. `champion` is the version that is served, and `challenger` "
+    "the newest other. Each version's description is its model card."
+)
 HOW_TO_CHOOSE = (
     "choose one with `lesionboard promote --version N`; `lesionboard models` lists the versions"
 )
@@ -105,7 +109,7 @@ class Registry:
     def add(self, run: str, card: str, tags: Mapping[str, str]) -> str:
         """A version of the model in the run's artifacts."""
         if not self._registered():
-            self.client.create_registered_model(self.name)
+            self.client.create_registered_model(self.name, description=ABOUT)
         artifacts = self.client.get_run(run).info.artifact_uri
         self.store.flush(artifacts)  # or a power cut could leave a version without its files
         source = f"{artifacts}/model"

@@ -1,32 +1,25 @@
-"""One parent run for a pipeline run, with a child for each member, weight search and ensemble."""
+"""A parent run and its children. Each has a key, so writing one again goes on in the same run."""
 
-import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunTag
 
-from lesionboard.ensemble.records import EnsembleRecord, Findings, Record
 from lesionboard.spec import fingerprint
+from lesionboard.tracking.journal import PIPELINE
+from lesionboard.tracking.location import DESCRIPTION_TAG
 from lesionboard.tracking.store import Store, every_page
 
-RESULT_TAG = "lesionboard.result"
-COMPLETE_TAG = "lesionboard.complete"
-WRITER_TAG = "lesionboard.writer"
+ATTEMPT_TAG, KEY_TAG = "lesionboard.attempt", "lesionboard.key"
 MAX_PARAM_LENGTH = 6000
+MAX_TAG_LENGTH = 5000
 MAX_NAME_LENGTH = 250
-
-
-@dataclass
-class MemberLog:
-    params: Mapping[str, Any] = field(default_factory=dict)
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+SYSTEM = "system/"  # MLflow's UI gives these metrics a tab of their own
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -38,150 +31,130 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _key(name: str) -> str:
+def _accepted(name: str) -> str:
     """A name that MLflow accepts for a parameter or metric. A hash keeps altered names distinct."""
     plain = re.sub(r"^\.|[^\w. -]", "_", name)[:MAX_NAME_LENGTH]
-    return name if plain == name else f"{plain[: MAX_NAME_LENGTH - 7]}-{fingerprint(name)[:6]}"
+    if name == plain or re.fullmatch(rf"{SYSTEM}\w+", name):
+        return name
+    return f"{plain[: MAX_NAME_LENGTH - 7]}-{fingerprint(name)[:6]}"
 
 
-def _out_of_fold(record: Record) -> dict[str, float]:
-    return {f"oof_{name}": value for name, value in record.scores.items()} | {
-        "cost_ms": record.cost_ms
-    }
-
-
-def _described(ensemble: EnsembleRecord) -> dict[str, Any]:
-    weights = ensemble.weights and [round(weight, 4) for weight in ensemble.weights]
-    return {
-        "combiner": ensemble.combiner,
-        "pruning": ensemble.pruning,
-        "size": len(ensemble.members),
-        "members": ", ".join(ensemble.members),
-        "weights": weights,
-    }
+def _milliseconds(seconds: float | None) -> int:
+    return int(1000 * (seconds or time.time()))
 
 
 class RunLog:
-    """The runs of one result, which `result` identifies."""
+    """The runs of one attempt. `adopted` is the parent that `mlflow run` has made already."""
 
-    def __init__(self, store: Store, experiment: str, result: str, tags: Mapping[str, str]) -> None:
-        self.client = store.client
-        self.tags = {**tags, RESULT_TAG: result, WRITER_TAG: store.writer}
-        # Under `mlflow run`, the parent exists already.
-        self.adopted = os.environ.get("MLFLOW_RUN_ID")
-        self.experiment = (
-            self.client.get_run(self.adopted).info.experiment_id
-            if self.adopted
-            else store.experiment(experiment)
-        )
-
-    def _search(self, condition: str) -> list[Any]:
-        return every_page(partial(self.client.search_runs, [self.experiment], condition))
-
-    def clear_cut_short(self) -> None:
-        """Delete the runs left by an interrupted attempt from this folder. Hold the folder's lock."""
-        own = f"tags.`{WRITER_TAG}` = '{self.tags[WRITER_TAG]}' and tags.kind = 'pipeline'"
-        for status in ("RUNNING", "FAILED"):
-            for parent in self._search(f"{own} and status = '{status}'"):
-                children = self._search(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
-                # Delete the parent last, so that an interrupted clean-up can be repeated.
-                for run in [*children, parent]:
-                    self.client.set_terminated(run.info.run_id, "FAILED")
-                    self.client.delete_run(run.info.run_id)
-
-    def existing(self) -> str | None:
-        runs = self._search(
-            f"tags.`{COMPLETE_TAG}` = '{self.tags[RESULT_TAG]}' and status = 'FINISHED'"
-        )
-        return runs[0].info.run_id if runs and not self.adopted else None
-
-    @contextmanager
-    def parent(
-        self, findings: Findings, params: Mapping[str, Any], members: Mapping[str, MemberLog]
-    ) -> Iterator[str]:
-        """Log everything. The run counts as complete once the block has finished too."""
-        result = self.tags[RESULT_TAG]
-        if self.adopted:
-            for key, value in (self.tags | {"kind": "pipeline"}).items():
-                self.client.set_tag(self.adopted, key, value)
-        run = self.adopted or self.create(f"{findings.chosen} {result[:6]}", "pipeline", None)
-        with self.open_run(run):
-            metrics = findings.metrics() | {"cost_ms": findings.winner.cost_ms}
-            self.write(run, flatten(params) | _described(findings.winner), metrics, {})
-            self._log_members(run, findings, members)
-            self._log_ensembles(run, findings)
-            yield run
-            self.client.set_tag(run, COMPLETE_TAG, result)
-
-    @contextmanager
-    def open_run(self, run: str) -> Iterator[str]:
-        try:
-            yield run
-        except BaseException:
-            self.client.set_terminated(run, "FAILED")
-            raise
-        self.client.set_terminated(run)
-
-    def _log_members(
-        self, parent: str, findings: Findings, members: Mapping[str, MemberLog]
+    def __init__(
+        self, store: Store, experiment: str, attempt: str, adopted: str | None = None
     ) -> None:
-        held_out = {
-            f"{part}_{name}": estimate.value
-            for part, assessment in findings.assessments.items()
-            for name, estimate in assessment.best_member.metrics.items()
-            if part != "oof"
-        }
-        for rank, record in enumerate(findings.members):
-            log = members.get(record.name, MemberLog())
-            metrics = {**_out_of_fold(record), **log.metrics, **(held_out if rank == 0 else {})}
-            self._child(parent, record.name, "member", flatten(log.params), metrics, log.curves)
+        self.client, self.attempt = store.client, attempt
+        self.tags = {ATTEMPT_TAG: attempt}  # of every run that is started
+        self._runs: dict[str, Any] = {PIPELINE: self.client.get_run(adopted)} if adopted else {}
+        self.experiment: str = (
+            self._runs[PIPELINE].info.experiment_id if adopted else store.experiment(experiment)
+        )
 
-    def _log_ensembles(self, parent: str, findings: Findings) -> None:
-        for ensemble in findings.ensembles:
-            params = _described(ensemble) | {"chosen": ensemble.name == findings.chosen}
-            metrics = _out_of_fold(ensemble) | ensemble.diagnostics
-            metrics["oof_calibrated_log_loss"] = ensemble.calibrated_loss
-            curves = {"trial_objective": ensemble.trials}
-            self._child(parent, ensemble.name, "ensemble", params, metrics, {})
-            if ensemble.trials:
-                search = "optuna" if ensemble.weights is None else findings.settings.search
-                params |= {"search": search, "trials": len(ensemble.trials)}
-                self._child(parent, f"search {ensemble.name}", "search", params, metrics, curves)
+    def search(self, tags: Mapping[str, str], status: str | None = None) -> list[Any]:
+        """The experiment's runs, newest first. The values are Lesionboard's own, never a user's."""
+        conditions = [f"tags.`{name}` = '{value}'" for name, value in tags.items()]
+        conditions += [f"status = '{status}'"] * bool(status)
+        search = partial(self.client.search_runs, [self.experiment], " and ".join(conditions))
+        return every_page(search)
 
-    def create(self, name: str, kind: str, parent: str | None) -> str:
-        tags = self.tags | {"kind": kind} | ({"mlflow.parentRunId": parent} if parent else {})
-        name = name[:MAX_NAME_LENGTH]
-        return self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
+    def find(self, key: str) -> Any:
+        if key not in self._runs:
+            found = self.search({ATTEMPT_TAG: self.attempt, KEY_TAG: fingerprint(key)})
+            self._runs[key] = next(iter(found), None)
+        return self._runs[key]
 
-    def _child(self, parent: str, name: str, kind: str, *logged: Any) -> None:
-        with self.open_run(self.create(name, kind, parent)) as run:
-            self.write(run, *logged)
+    def run_id(self, key: str) -> str:
+        return self.find(key).info.run_id
+
+    def link(self, run_id: str) -> str:
+        """Its address within MLflow's UI."""
+        return f"#/experiments/{self.experiment}/runs/{run_id}"
+
+    def start(
+        self,
+        key: str,
+        name: str,
+        tags: Mapping[str, str],
+        parent: str | None = PIPELINE,
+        at: float | None = None,
+    ) -> None:
+        tags = {**self.tags, **tags, KEY_TAG: fingerprint(key)}
+        if parent and parent != key:
+            tags["mlflow.parentRunId"] = self.run_id(parent)
+        if self.find(key):
+            self.client.update_run(self.run_id(key), "RUNNING")
+            self.write(key, tags=tags)
+        else:
+            self._runs[key] = self.client.create_run(
+                self.experiment, _milliseconds(at), tags, name[:MAX_NAME_LENGTH]
+            )
+
+    def end(self, key: str, status: str = "FINISHED", at: float | None = None) -> None:
+        self.client.set_terminated(self.run_id(key), status, _milliseconds(at))
+
+    def stop_all(self, status: str, cause: str, at: float) -> None:
+        for run in self.search({ATTEMPT_TAG: self.attempt}, "RUNNING"):
+            self.client.set_tag(run.info.run_id, "cause", cause[:MAX_TAG_LENGTH])
+            self.client.set_terminated(run.info.run_id, status, _milliseconds(at))
 
     def write(
         self,
-        run: str,
-        params: Mapping[str, Any],
-        metrics: Mapping[str, float],
-        curves: Mapping[str, Sequence[float]],
+        key: str,
+        params: Mapping[str, Any] = {},
+        metrics: Mapping[str, float] = {},
+        curves: Mapping[str, Mapping[int, float] | Sequence[float]] = {},
+        tags: Mapping[str, str] = {},
+        step: int = 0,
+        at: float | None = None,
     ) -> None:
-        now = int(time.time() * 1000)
-        points = [Metric(_key(name), value, now, 0) for name, value in metrics.items()]
-        points += [
-            Metric(_key(n), value, now, i)
-            for n, values in curves.items()
-            for i, value in enumerate(values, 1)
-        ]
-        written = [
-            Param(_key(name), str(value)[:MAX_PARAM_LENGTH]) for name, value in params.items()
-        ]
-        self.client.log_batch(run, points, written)
+        """A curve gives its values by step, or in order from step 1."""
+        now, run = _milliseconds(at), self.find(key)
+        points = [Metric(_accepted(name), value, now, step) for name, value in metrics.items()]
+        for name, values in curves.items():
+            by_step = values if isinstance(values, Mapping) else dict(enumerate(values, 1))
+            # A registration that resumes must not draw a curve twice.
+            if _accepted(name) not in run.data.metrics:
+                points += [Metric(_accepted(name), value, now, i) for i, value in by_step.items()]
+        new = {_accepted(name): value for name, value in flatten(params).items()}
+        self.client.log_batch(
+            run.info.run_id,
+            points,
+            [
+                Param(k, str(v)[:MAX_PARAM_LENGTH])
+                for k, v in new.items()
+                if k not in run.data.params
+            ],
+            [RunTag(name, value[:MAX_TAG_LENGTH]) for name, value in tags.items()],
+        )
+
+    def child(self, kind: str, name: str, description: str, **logged: Any) -> None:
+        """A whole run at once."""
+        self.start(key := f"{kind} {name}", name, {"kind": kind, DESCRIPTION_TAG: description})
+        self.write(key, **logged)
+        self.end(key)
 
 
 @contextmanager
 def single_run(
-    store: Store, experiment: str, kind: str, tags: Mapping[str, str], metrics: Mapping[str, float]
+    store: Store,
+    experiment: str,
+    kind: str,
+    tags: Mapping[str, str],
+    metrics: Mapping[str, float],
+    started: float | None = None,
 ) -> Iterator[str]:
-    log = RunLog(store, experiment, kind, tags)
-    with log.open_run(log.create(kind, kind, None)) as run:
-        log.write(run, {}, metrics, {})
-        yield run
+    log = RunLog(store, experiment, uuid4().hex)
+    log.start(kind, kind, {**tags, "kind": kind}, None, started)
+    try:
+        log.write(kind, metrics=metrics)
+        yield log.run_id(kind)
+    except BaseException:
+        log.end(kind, "FAILED")
+        raise
+    log.end(kind)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,8 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from lesionboard.errors import ModelError
 from lesionboard.files import atomic, flush, flush_tree
 from lesionboard.runtime import environment
-from lesionboard.spec import fingerprint
-from lesionboard.tracking.location import ARTIFACTS, DATABASE, server_uri
+from lesionboard.tracking.location import ARTIFACTS, DATABASE, DESCRIPTION_TAG, server_uri
 from lesionboard.tracking.relocation import relocate
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
@@ -30,6 +28,11 @@ logging.getLogger("alembic").setLevel(logging.ERROR)
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
+EXPERIMENT = (
+    "A Lesionboard study. Each top run is one pipeline: compare them on `oof_*`. Under it are its "
+    "members, candidate ensembles, pruning curves and searches, which the tag `kind` tells apart."
+)
 
 
 @contextmanager
@@ -88,20 +91,19 @@ class Store:
             self.client = MlflowClient(self.uri, self.uri)
             relocate(self.folder / DATABASE, self.artifacts)
 
-    @property
-    def writer(self) -> str:
-        """An id that tells this folder's runs from others in a shared store."""
-        return "local" if self.is_local else fingerprint(socket.gethostname(), str(self.folder))
-
     def experiment(self, name: str) -> str:
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
             location = f"{self.artifacts}/lesionboard" if self.is_local else None
             return self.client.create_experiment(
-                name, location, {"mlflow.experimentKind": "custom_model_development"}
+                name,
+                location,
+                {"mlflow.experimentKind": "custom_model_development", DESCRIPTION_TAG: EXPERIMENT},
             )
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
+        if DESCRIPTION_TAG not in experiment.tags:
+            self.client.set_experiment_tag(experiment.experiment_id, DESCRIPTION_TAG, EXPERIMENT)
         return experiment.experiment_id
 
     def flush(self, uri: str) -> None:

@@ -52,7 +52,8 @@ class Predictor(Spec):
 
     @property
     def needs(self) -> Region:
-        return max((source.needs for source in self.replicas[0].sources), key=REGIONS.index)
+        sources = (source for replica in self.replicas for source in replica.sources)
+        return max((source.needs for source in sources), key=REGIONS.index)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         return np.mean([replica.predict(inputs) for replica in self.replicas], axis=0)

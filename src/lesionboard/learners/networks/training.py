@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Examples:
     training: np.ndarray  # rows, which may repeat
     stopping: np.ndarray  # rows of the inner split, if the recipe needs one
     class_weights: np.ndarray
+    watched: np.ndarray = field(default_factory=lambda: np.array([], int))  # rows, for display only
 
 
 def train(
@@ -46,10 +47,12 @@ def train(
     seed: int,
     tick: Callable[[float], None],
     resume: Path,
+    show: Callable[[dict[str, float], np.ndarray], None] = lambda *_: None,
 ) -> tuple[Step, list[dict[str, float]]]:
     """Train `stages` in place. Returns the classifier over their output, and each epoch's metrics.
 
-    A checkpoint is written to `resume` after each epoch, and training resumes from it.
+    A checkpoint is written to `resume` after each epoch, and training resumes from it. `show` gets
+    each epoch's metrics, and its probabilities for the watched rows.
     """
     torch.manual_seed(seed)
     device = best_device()
@@ -73,22 +76,24 @@ def train(
     schedule = _schedule(optimizer, recipe, steps)
     scaler = loss_scaler(device)
     checkpoint = Checkpoint(resume, [model, optimizer, scaler, *filter(None, [schedule])], device)
-    kept = checkpoint.restore() or {"history": [], "best": None}
+    kept = checkpoint.restore() or {"history": [], "best": None, "watched": []}
     history: list[dict[str, float]] = kept["history"]
     random = np.random.default_rng(seed)
     for epoch in range(math.ceil(steps / per_epoch)):
         batches = np.array_split(random.permutation(examples.training), per_epoch)
         if epoch < len(history):
             tick(per_epoch / steps)
+            show(history[epoch], kept["watched"][epoch].numpy())
             continue
         if recipe.early_stopping and _epochs_since_best(history) >= recipe.early_stopping:
             break
         batches = batches[: steps - epoch * per_epoch]
         model.train()
-        total = torch.zeros((), device=device)
+        total, seen = torch.zeros((), device=device), []
         for inputs, labels in _batches(examples, batches, epoch, device):
             with mixed_precision(device):
-                loss = criterion(model(inputs), labels)
+                loss = criterion(logits := model(inputs), labels)
+            seen.append(logits.detach())
             optimizer.zero_grad()
             scaler.scale(loss).backward()
             scaler.step(optimizer)
@@ -102,13 +107,20 @@ def train(
         history.append(
             {"loss": total.item() / len(batches), "learning_rate": optimizer.param_groups[0]["lr"]}
         )
+        history[-1]["auc"] = _auc(examples.labels[np.concatenate(batches)], torch.cat(seen))
         if len(examples.stopping):
-            history[-1]["stopping_loss"] = _stopping_loss(model, examples, recipe, device)
+            logits = _logits(model, examples, examples.stopping, recipe, device)
+            truth = torch.from_numpy(examples.labels[examples.stopping])
+            history[-1]["stopping_loss"] = nn.functional.cross_entropy(logits, truth).item()
             if recipe.schedule == "plateau":
                 schedule.step(history[-1]["stopping_loss"])
             if recipe.early_stopping and not _epochs_since_best(history):
                 kept["best"] = copy.deepcopy(model.state_dict())
+        kept["watched"].append(
+            _logits(model, examples, examples.watched, recipe, device).softmax(1)
+        )
         checkpoint.save(kept)
+        show(history[-1], kept["watched"][-1].numpy())
     if kept["best"]:
         model.load_state_dict(kept["best"])
     model.eval().cpu()
@@ -156,16 +168,23 @@ def _batches(
 
 
 @torch.no_grad()
-def _stopping_loss(
-    model: nn.Module, examples: Examples, recipe: Recipe, device: torch.device
-) -> float:
+def _logits(
+    model: nn.Module, examples: Examples, rows: np.ndarray, recipe: Recipe, device: torch.device
+) -> torch.Tensor:
+    if not len(rows):
+        return torch.zeros(0, len(examples.class_weights))
     model.eval()
-    batches = np.array_split(
-        examples.stopping, math.ceil(len(examples.stopping) / recipe.batch_size)
-    )
+    batches = np.array_split(rows, math.ceil(len(rows) / recipe.batch_size))
     with mixed_precision(device):
-        losses = [
-            nn.functional.cross_entropy(model(inputs), labels, reduction="sum").item()
-            for inputs, labels in _batches(examples, batches, None, device)
-        ]
-    return sum(losses) / len(examples.stopping)
+        logits = [model(inputs) for inputs, _ in _batches(examples, batches, None, device)]
+    return torch.cat(logits).float().cpu()
+
+
+def _auc(labels: np.ndarray, logits: torch.Tensor) -> float:
+    """The mean over classes, each against the rest, of the batches as they were trained on."""
+    from sklearn.metrics import roc_auc_score
+
+    shares, present = logits.float().softmax(1).cpu().numpy(), np.unique(labels)
+    if len(present) < 2:
+        return 0.5
+    return float(np.mean([roc_auc_score(labels == k, shares[:, k]) for k in present]))

@@ -19,6 +19,7 @@ split:
   folds: 5
   test_fraction: 0.2
   test_site: null
+  repeats: 1              # of the cross-validation, with other folds and seeds
 scale: full               # small: light networks and short searches, about 15 minutes on two cores
 budget_minutes: null
 final_model: folds
@@ -31,5 +32,5 @@ trust:
   coverage: 0.9
 ensemble: {}
 finder: {}                # null: no finder, so that each case has to come with its region
-defaults: {}
+defaults: {}              # KIND: keys. A member's key that says `default` follows these, or else its kind
 members: {}
