@@ -13,7 +13,7 @@ demo: .venv/installed-train
 test: lint test-quick
 
 test-quick: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow

@@ -168,17 +168,27 @@ def test_the_peak_and_the_screens_are_averaged_as_log_odds():
     assert finder._screened(Mark(outline, 0, 0), None).confidence == 0  # a blank image
 
 
-@pytest.mark.parametrize(("rounds", "looks", "side"), [(1, 1, 20), (9, 3, 32)])
-def test_close_ups_follow_a_lesion_until_its_outline_settles(rounds, looks, side):
-    """The first mark is a small part of the lesion, so its close-up cuts the lesion off."""
-    view, seen = View(size=48, margin=2, square=True), []
-    lesion = filled([square(44, 44, 32)], (120, 120))
+def redrawn(first, lesion_in_round):
+    """The width of a mark after its close-ups, and their number."""
+    view, looks = View(size=48, margin=2, square=True), []
 
     def chances(inputs):
-        seen.append(inputs.scan.box)
-        return view.outlines(replace(inputs.scan, mask=lesion), "mask")[0].astype(np.float32)
+        looks.append(filled([lesion_in_round(len(looks))], (120, 120)))
+        return view.outlines(replace(inputs.scan, mask=looks[-1]), "mask")[0].astype(np.float32)
 
     close = SimpleNamespace(chances=chances, network=SimpleNamespace(view=view))
-    finder = Finder.model_construct(close=close, rounds=rounds)
-    mark = finder._closer(Mark(square(55, 55, 10), 0, 1), Inputs(Scan(np.zeros((120, 120))), None))
-    assert (len(seen), box_of(mark.outline).width) == (looks, pytest.approx(side, abs=2))
+    inputs = Inputs(Scan(np.zeros((120, 120))), None)
+    mark = Finder.model_construct(close=close)._closer(Mark(first, 0, 1), inputs)
+    return box_of(mark.outline).width, len(looks)
+
+
+def test_close_ups_follow_a_lesion_until_its_outline_settles():
+    lesion = square(44, 44, 32)
+    assert redrawn(lesion, lambda _: lesion) == (pytest.approx(32, abs=2), 1)
+    # The first close-up of a small mark cuts the lesion off.
+    assert redrawn(square(55, 55, 10), lambda _: lesion) == (pytest.approx(32, abs=2), 3)
+
+
+def test_a_last_round_that_runs_away_is_outvoted():
+    rounds = [square(50, 50, 20), square(48, 48, 24), square(36, 36, 48)]
+    assert redrawn(square(52, 52, 16), rounds.__getitem__) == (pytest.approx(24, abs=2), 3)

@@ -23,6 +23,7 @@ MAX_MARKS = 5
 SAME_LESION = 0.3  # the overlap of two marks, as a share of the smaller
 SMALLEST_SIDE = 4  # pixels
 LEAST_DOUBT = 0.01
+ROUNDS = 3  # the most close-ups of a lesion, each centred on the last outline
 SETTLED = 0.85  # the overlap of two rounds' boxes at which drawing again changes little
 SUREST = 1e-4  # the least doubt that a map's peak is taken to have
 CLICK_CELLS = 1.0  # the radius of a click in the prompt
@@ -53,7 +54,6 @@ class Finder(Spec):
     taught_by: Region
     normal_class: int | None = None  # the class that has no lesion
     usual_confidence: float = CONVINCING  # which nearly all held-out lesions reached
-    rounds: int = 1  # the most close-ups of a lesion, each centred on the last outline
     screens: tuple[Replica, ...] = ()  # each gives the probabilities of normal and of any lesion
 
     def presence(self, inputs: Inputs) -> float:
@@ -120,19 +120,29 @@ class Finder(Spec):
         return self._closer(nearest, inputs)
 
     def _closer(self, mark: Mark, inputs: Inputs) -> Mark:
-        """The mark as the close-up shows it, unless that shows no lesion."""
+        """The mark as close-ups show it. A round may run away from the lesion, so the outlines vote."""
         if self.close is None:
             return mark
-        for _ in range(self.rounds):
-            scan = mark.on(inputs.scan)
+        drawn = [mark]
+        while len(drawn) <= ROUNDS:
+            scan = drawn[-1].on(inputs.scan)
             chances = self.close.chances(inputs.of(scan))
             window = self.close.network.view.windows(scan)[0]
             if not (outline := _traced(chances, CONVINCING, window, scan.pixels.shape)):
                 break
-            before, mark = mark, replace(mark, outline=outline)
-            if _overlap(box_of(before.outline), box_of(outline)) >= SETTLED:
+            drawn.append(replace(mark, outline=outline))
+            if _overlap(box_of(drawn[-2].outline), box_of(outline)) >= SETTLED:
                 break
-        return mark
+        drawn += drawn[-1:] * (1 + ROUNDS - len(drawn))
+        votes = sum(filled([each.outline], scan.pixels.shape).view(np.uint8) for each in drawn)
+        agreed = np.asarray(2 * votes >= len(drawn))
+        if agreed.any() and _can_be_viewed(voted := outline_of(agreed)):
+            return replace(mark, outline=voted)
+        return drawn[-1]
+
+
+def _can_be_viewed(outline: Outline) -> bool:
+    return min(box_of(outline)[2:]) >= SMALLEST_SIDE and len(outline) > 2
 
 
 def _overlap(first: Box, second: Box) -> float:
@@ -199,9 +209,9 @@ def _traced(
         borderMode=cv2.BORDER_REPLICATE,
     )
     outline = outline_of(fine >= min(level, fine.max()), part[:2])
-    box = box_of(outline)
-    if min(box.width, box.height) >= SMALLEST_SIDE and len(outline) > 2:
+    if _can_be_viewed(outline):
         return outline
+    box = box_of(outline)
     grown = Box(box.x - 2, box.y - 2, box.width + 4, box.height + 4).clip(shape)
     assert grown is not None
     return outline_of(np.ones((grown.height, grown.width), bool), (grown.x, grown.y))

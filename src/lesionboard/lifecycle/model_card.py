@@ -17,7 +17,7 @@ def inputs_needed(manifest: Manifest) -> str:
 
 
 def set_name(manifest: Manifest, part: str, way: Way) -> str:
-    """A row of the card's table."""
+    """A heading among the card's scores."""
     return f"{title(part)}, {title(way)}" if manifest.finder else title(part)
 
 
@@ -35,17 +35,16 @@ def model_card(manifest: Manifest, scores: Mapping[str, Scores], notes: list[str
             f"{lead}{own.operating_point or 'The prediction is the most probable class'}",
         ]
     shown = shown_scores(SHOWN, scores.values(), manifest.operating_point)
-    table = [
-        f"| set | cases | {' | '.join(map(title, shown))} |",
-        "| --- " * (2 + len(shown)) + "|",
-    ]
+    # A list, as MLflow's UI runs a table's cells together.
+    lines = []
     for part, scored in scores.items():
-        cells = [part, scored.counted, *(scored.metrics.get(name, "") for name in shown)]
-        table.append(f"| {' | '.join(map(str, cells))} |")
+        known = [
+            f"- {title(name)}: {scored.metrics[name]}" for name in shown if name in scored.metrics
+        ]
+        lines += [f"**{part[:1].upper()}{part[1:]}**: {scored.counted}", "", *known, ""]
     purpose = "For research on images like its training images. Intervals are 95%."
-    return "\n".join(
-        [f"# {manifest.name}", "", purpose, "", *(f"- {f}." for f in facts + notes), "", *table, ""]
-    )
+    about = [f"# {manifest.name}", "", purpose, "", *(f"- {fact}." for fact in facts + notes)]
+    return "\n".join([*about, "", "## Scores", "", *lines])
 
 
 def scoring_caveat(manifest: Manifest) -> str:
@@ -53,6 +52,6 @@ def scoring_caveat(manifest: Manifest) -> str:
     if manifest.format >= 3 or not manifest.operating_point:
         return ""
     return (
-        "\nThe table's decisions are by the most probable class, while `prediction` follows the "
+        "\nThese scores' decisions are by the most probable class, while `prediction` follows the "
         "operating point: `lesionboard evaluate` scores that.\n"
     )

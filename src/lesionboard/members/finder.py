@@ -30,7 +30,7 @@ UNUSUAL_SHARE, SURE = 0.05, 0.99
 BOX_JITTER = (-0.05, 0.2)  # of the lesion's side, outwards
 MS_PER_STEP, MS_PER_TRAINED_CELL = 6, 0.012
 MS_PER_MARKED_CASE = 20
-MOST_ROUNDS, USUAL_ROUNDS = 3, 2
+USUAL_ROUNDS = 2  # of close-ups
 
 
 class Marked(Spec):
@@ -182,7 +182,6 @@ def _mark(
         close=next(iter(close), None),
         taught_by=taught_by,
         normal_class=normal_class,
-        rounds=MOST_ROUNDS,
         screens=tuple(Fitted.read(screen).replica for screen in screens),
     )
     marks, stored, engine = {}, StoredMaps(whole.network, shards), engine_for(work, whole.network)

@@ -8,6 +8,7 @@ DATABASE = "mlflow.db"
 REGISTER_LOCK = f"{DATABASE}.register.lock"
 ARTIFACTS = "mlruns"
 DESCRIPTION_TAG = "mlflow.note.content"
+RUNS_VIEW = "workflowType=machine_learning"  # without it, the UI opens on its tracing pages
 COMMIT_TAG = "mlflow.source.git.commit"
 TRAINED_TAG = "lesionboard.trained"  # the fingerprint of the member that a run trained
 

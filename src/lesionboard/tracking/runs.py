@@ -12,7 +12,7 @@ from mlflow.entities import Metric, Param, RunTag
 
 from lesionboard.spec import fingerprint
 from lesionboard.tracking.journal import PIPELINE
-from lesionboard.tracking.location import DESCRIPTION_TAG
+from lesionboard.tracking.location import DESCRIPTION_TAG, RUNS_VIEW
 from lesionboard.tracking.store import Store, every_page
 
 ATTEMPT_TAG, KEY_TAG = "lesionboard.attempt", "lesionboard.key"
@@ -74,7 +74,7 @@ class RunLog:
 
     def link(self, run_id: str) -> str:
         """Its address within MLflow's UI."""
-        return f"#/experiments/{self.experiment}/runs/{run_id}"
+        return f"#/experiments/{self.experiment}/runs/{run_id}?{RUNS_VIEW}"
 
     def start(
         self,

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from lesionboard.errors import ParamsError
 from lesionboard.tracking.delivery import deliver_stopped
-from lesionboard.tracking.location import DATABASE, REGISTER_LOCK, server_uri
+from lesionboard.tracking.location import DATABASE, REGISTER_LOCK, RUNS_VIEW, server_uri
 from lesionboard.tracking.store import Store, clear_errors
 
 
@@ -22,7 +22,7 @@ def serve_ui(folder: Path, experiment: str | None, port: int) -> None:
         deliver_stopped(store := Store(folder))
         newest = store.client.search_experiments(order_by=["experiment_id DESC"])[0]
         number = store.experiment(experiment or newest.name)
-    page = f"#/experiments/{number}/runs?workflowType=machine_learning"
+    page = f"#/experiments/{number}/runs?{RUNS_VIEW}"
     print(f"The runs: http://127.0.0.1:{port}/{page}", flush=True)
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # 2 GB of idle helpers
     options = ["--backend-store-uri", store.uri, "--no-serve-artifacts", "--workers", "1"]
