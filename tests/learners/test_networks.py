@@ -109,8 +109,9 @@ def test_cutting_a_network_into_stages_changes_nothing(name):
     assert len(backbone.stages) > 3
 
 
-def test_the_depthwise_gradient_is_torchs():
-    plain = torch.nn.Conv2d(6, 6, 5, padding=2, groups=6)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_depthwise_gradient_is_torchs(stride):
+    plain = torch.nn.Conv2d(6, 6, 5, stride, padding=2, groups=6)
     quick = copy.deepcopy(plain)
     speed_up_depthwise(quick)
     x = torch.rand(3, 6, 4, 7, requires_grad=True)

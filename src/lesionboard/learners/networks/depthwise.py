@@ -1,8 +1,9 @@
-"""A faster weight gradient for wide depthwise kernels on the CPU.
+"""Faster gradients for depthwise convolutions on the CPU.
 
 oneDNN has a fast kernel only up to 3 x 3. On the small maps of a network's last stages, its
 general one takes up to nine times as long as writing the gradient as a forward convolution.
-It is slower still in bfloat16, so these layers stay in float32.
+It is slower still in bfloat16, so these layers stay in float32. So do strided ones, whose gradient
+takes up to twenty times as long in bfloat16.
 """
 
 from functools import partial
@@ -41,12 +42,23 @@ def _forward(layer: Any, x: torch.Tensor) -> torch.Tensor:
     return output if layer.bias is None else output + layer.bias.view(-1, 1, 1)
 
 
+def _in_float32(layer: Any, x: torch.Tensor) -> torch.Tensor:
+    with torch.autocast("cpu", enabled=False):
+        return type(layer).forward(layer, x.float())
+
+
 def speed_up_depthwise(module: nn.Module) -> None:
     for layer in module.modules():
-        if (
-            type(layer) is nn.Conv2d
+        if not (
+            isinstance(layer, nn.Conv2d)
             and layer.groups == layer.in_channels == layer.out_channels > 1
-            and layer.stride == layer.dilation == (1, 1)
+        ):
+            continue
+        if layer.stride != (1, 1):
+            layer.forward = partial(_in_float32, layer)  # type: ignore[method-assign]
+        elif (
+            type(layer) is nn.Conv2d
+            and layer.dilation == (1, 1)
             and layer.padding_mode == "zeros"
             and layer.kernel_size in ((5, 5), (7, 7))
             and layer.padding == (layer.kernel_size[0] // 2,) * 2
