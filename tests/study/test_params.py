@@ -36,6 +36,7 @@ def test_scaling_down_keeps_every_method(preset):
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
+        ("finder=false", "null for no finder"),
         ("split.fold=3", "split.fold: unknown key: did you mean 'folds'"),
         (
             "members.convnext-tight.view.sise=3",

@@ -222,3 +222,10 @@ def test_what_cannot_be_reproduced_is_named(copy, tmp_path):
     with pytest.raises(ModelError, match="Neither DVC's cache"):
         lesionboard.reproduce(copy, tmp_path / "again")
     assert not (tmp_path / "again").exists()
+
+
+def test_params_that_no_stage_read_are_not_recorded_as_the_models(copy):
+    (copy / "mlflow.db").unlink()
+    params = copy / "params.yaml"
+    params.write_text(params.read_text().replace("seed: 0", "seed: 7"))
+    assert lesionboard.models(copy)[0].tags["commit"] == ""

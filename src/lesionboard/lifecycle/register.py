@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from functools import cache, partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,12 +15,12 @@ from lesionboard.inference.manifest import FILE_NAME, read_manifest
 from lesionboard.lifecycle.model_card import model_card, scoring_caveat, set_name
 from lesionboard.lifecycle.notebook import run_params, write_up
 from lesionboard.spec import fingerprint
-from lesionboard.study.attempt import current_journal
-from lesionboard.study.history import snapshot
+from lesionboard.study.history import keep_as_experiment, snapshot
+from lesionboard.study.lineage import ran_with_these_params
 from lesionboard.study.outputs import Study, data_hash
 from lesionboard.tracking.champion import CHAMPION_FILE, read_champions
 from lesionboard.tracking.delivery import LOG_FILE, deliver, deliver_stopped
-from lesionboard.tracking.journal import PIPELINE
+from lesionboard.tracking.journal import PIPELINE, Journal
 from lesionboard.tracking.location import COMMIT_TAG, REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import ALIAS_PENDING_TAG, CHAMPION, HOW_TO_CHOOSE, Registry
@@ -38,8 +37,11 @@ def bundle_hash(bundle: Path) -> str:
     return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
 
 
-def register(study: Study) -> str | None:
-    """Returns the version that holds the study's bundle. An experiment in a copy gets none."""
+def register(study: Study, journal: Journal | None = None) -> str | None:
+    """Returns the version that holds the study's bundle. An experiment in a copy gets none.
+
+    `journal` is that of the pipeline which this completes.
+    """
     findings, name = study.read("findings.json", Findings), study.params.name
     tested = [case for case, _ in study.held_out()["test"]]
     identity = {
@@ -50,15 +52,15 @@ def register(study: Study) -> str | None:
     measured = findings.model_dump(include={"members", "ensembles"}), findings.metrics()
     settings = run_params(study), study.plan.members, study.params.log_report
     result, applied = fingerprint(identity, *settings, measured), study.home == study.root
-    commit = cache(partial(snapshot, study.root, as_experiment=applied))
 
     with clear_errors(), FileLock(study.home / REGISTER_LOCK):
-        store, journal = Store(study.home), current_journal(study.root)
+        store = Store(study.home)
         log = (deliver(store, journal) if journal else None) or RunLog(store, name, result)
         run = finished_run(log, result)
         fresh = run is None or bool(unapplied_runs(store, name, identity["bundle"]))
         if journal or run is None:
-            log.tags |= identity | {COMMIT_TAG: commit(), "mlflow.source.name": "lesionboard"}
+            commit = snapshot(study.root) if ran_with_these_params(study.root) else ""
+            log.tags |= identity | {COMMIT_TAG: commit, "mlflow.source.name": "lesionboard"}
             log.start(PIPELINE, f"run {result[:6]}", {} if applied else {UNAPPLIED_TAG: "true"})
             write_up(store, log, study, findings)
             run = log.run_id(PIPELINE)
@@ -78,18 +80,18 @@ def register(study: Study) -> str | None:
         version = next((v for v in versions if v.tags.get("bundle") == identity["bundle"]), None)
         if version is None:
             log_model(store, run, study.bundle)
+            commit = store.client.get_run(run).data.tags[COMMIT_TAG]
+            keep_as_experiment(study.root, commit)
             identity |= {TEST_SKETCH: lowest_hashes(case.digest for case in tested)}
             scored = 1 + sum(share_test_cases(identity, earlier.tags) for earlier in versions)
-            notes = [f"Data hash: {identity['data_hash']}", f"Commit: {commit() or 'none'}"]
+            notes = [f"Data hash: {identity['data_hash']}", f"Commit: {commit or 'none'}"]
             notes += [f"Versions scored on these test cases, up to this one: {scored}"] * bool(
                 tested
             )
             card = _card(study, findings, notes)
             store.client.log_text(run, card, "card.md")
             summary = summary_tags(findings.metrics(), findings.latency_ms)
-            version = registry.get(
-                registry.add(run, card, identity | summary | {"commit": commit()})
-            )
+            version = registry.get(registry.add(run, card, identity | summary | {"commit": commit}))
         if fresh or ALIAS_PENDING_TAG in version.tags or registry.is_untouched():
             registry.assign_alias(
                 version.version, may_promote=_may_promote(study, identity["bundle"])

@@ -37,7 +37,7 @@ def reproduce(registry: Registry, study: Path, reference: str, out: Path) -> Rep
     if not re.fullmatch(r"[0-9a-f]{40,64}", commit := version.tags.get("commit", "")):
         raise ModelError(
             f"Version {version.version} records no commit, as it is from an earlier release or a "
-            "study outside git: run the study again for one that does"
+            "study outside git, or params.yaml was edited before it was registered: run the study again"
         )
     recorded = _recorded_environment(registry, version)
     out.mkdir(parents=True, exist_ok=True)

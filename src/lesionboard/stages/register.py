@@ -20,7 +20,7 @@ def run(root: Path) -> None:
         from lesionboard.study.outputs import Study
 
     study = Study(root)
-    if (version := register(study)) is None:
+    if (version := register(study, current_journal(root))) is None:
         say("Logged as an experiment. `dvc exp apply` makes it a version.")
         return
     say(f"Registered as version {version} of {study.params.name}.")

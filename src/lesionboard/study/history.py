@@ -32,11 +32,8 @@ def experiment_ref(baseline: str, name: str) -> str:
     return f"refs/exps/{baseline[:2]}/{baseline[2:]}/{name}"
 
 
-def snapshot(root: Path, *, as_experiment: bool = False) -> str:
-    """Commit the study as it is, through an index of its own. Empty if it is not in git.
-
-    `as_experiment` lets `dvc exp push` share the commit and its data, and `dvc gc` keep them.
-    """
+def snapshot(root: Path) -> str:
+    """Commit the study as it is, through an index of its own. Empty if it is not in git."""
     home = study_home(root)
     if not (repository := git(home, "rev-parse", "--absolute-git-dir")):
         return ""
@@ -61,6 +58,10 @@ def snapshot(root: Path, *, as_experiment: bool = False) -> str:
     )
     # This ref keeps the commit even after `dvc exp remove`.
     git(home, "update-ref", f"refs/lesionboard/{commit}", commit)
-    if as_experiment and baseline:
-        git(home, "update-ref", experiment_ref(baseline, f"run-{commit[:7]}"), commit)
     return commit
+
+
+def keep_as_experiment(root: Path, commit: str) -> None:
+    """So that `dvc exp push` shares the commit with its data, and `dvc gc` can keep them."""
+    if commit and (baseline := git(root, "rev-parse", "--verify", f"{commit}^")):
+        git(root, "update-ref", experiment_ref(baseline, f"run-{commit[:7]}"), commit)

@@ -4,6 +4,7 @@ import io
 import json
 import platform
 from collections import Counter
+from functools import reduce
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,16 @@ def _as_text(document: Any) -> str:
 def shareable_params(root: Path) -> str:
     _withhold(document := _read(root / FILE_NAME))
     return _as_text(document)
+
+
+def ran_with_these_params(root: Path) -> bool:
+    """False if params.yaml was edited since a stage read it."""
+    document, lock = _read(root / FILE_NAME), root / "dvc.lock"
+    for stage in _read(lock)["stages"].values() if lock.exists() else ():
+        for key, value in stage.get("params", {}).get(FILE_NAME, {}).items():
+            if reduce(lambda section, part: section.get(part), key.split("."), document) != value:
+                return False
+    return True
 
 
 def environment_of(root: Path) -> dict[str, Any]:

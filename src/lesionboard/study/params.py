@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import (
     Field,
     ValidationError,
+    field_validator,
     model_serializer,
     model_validator,
 )
@@ -88,6 +89,13 @@ class Params(Spec):
     finder: FinderSettings | None = FinderSettings()
     defaults: dict[str, dict[str, Any]] = {}
     members: Members = Field(min_length=1, max_length=200)
+
+    @field_validator("finder", mode="before")
+    @classmethod
+    def _is_keys_or_null(cls, finder: Any) -> Any:
+        if isinstance(finder, bool | str):
+            raise ValueError("write null for no finder, or {} for the default one")
+        return finder
 
     @model_validator(mode="before")
     @classmethod

@@ -12,6 +12,7 @@ from dvc.repo import Repo
 from lesionboard.errors import ModelError
 from lesionboard.runtime import environment
 from lesionboard.study.history import AUTHOR, git
+from lesionboard.study.outputs import Study
 from lesionboard.study.params import read_document, write_document
 from lesionboard.study.pipeline import reproduce_stages
 
@@ -25,8 +26,10 @@ def rebuild(study: Path, commit: str, out: Path, say: Callable[[str], None]) -> 
     document = read_document(out)
     wanted = [LEDGER, PLAN] + ["data"] * (not document["data"].get("simulated_patients"))
     _fetch(study, commit, wanted, out)
-    if folder := document.get("weights_dir"):
-        document["weights_dir"] = str(study / Path(folder).expanduser())
+    if recorded := document.get("weights_dir"):
+        # On another machine they lie elsewhere. A change in their content is reported.
+        folder = study / Path(recorded).expanduser()
+        document["weights_dir"] = str(folder) if folder.exists() else Study(study).work.weights_dir
         write_document(out, document)
     plan = (out / PLAN).read_bytes()
     with environment():

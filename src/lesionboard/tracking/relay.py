@@ -31,7 +31,8 @@ def start_relay(home: Path, journal: Journal, experiment_ref: str | None) -> Non
 
 
 def _relay(journal: Journal, experiment_ref: str) -> None:
-    owner, earlier_commit = journal.owner, _commit_at(experiment_ref)
+    owner, events = journal.owner, list(journal.events())
+    earlier_commit = _commit_at(experiment_ref)
     with collector_paused():
         from filelock import FileLock
 
@@ -40,7 +41,7 @@ def _relay(journal: Journal, experiment_ref: str) -> None:
         from lesionboard.tracking.store import Store
 
     threading.Thread(target=_watch, args=(Journal(journal.path), owner), daemon=True).start()
-    store, last_alive, events = None, time.time(), list(journal.events())
+    store, last_alive = None, time.time()
     while journal.events() and time.time() - last_alive < PATIENCE_SECONDS:
         if owner and journal.owner == owner:
             last_alive = time.time()
