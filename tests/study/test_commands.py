@@ -4,7 +4,17 @@ import sys
 
 import numpy as np
 import pytest
-from builders import cli, command, disc, encode, picture, read_rows, simulated_members, write_rows
+from builders import (
+    cli,
+    command,
+    dicom,
+    disc,
+    encode,
+    picture,
+    read_rows,
+    simulated_members,
+    write_rows,
+)
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -179,3 +189,39 @@ def test_bad_predictions_are_named(change, cause, tmp_path):
     rows[1] |= change
     with pytest.raises(DataError, match=cause):
         lesionboard.ensemble_predictions(write_rows(tmp_path / "in.csv", rows), tmp_path / "out")
+
+
+def sheet_of_lesions(folder, names, ids):
+    """Two images a woman, with `ids` in their DICOM headers alone."""
+    rows = []
+    for row, (name, patient) in enumerate(zip(names, ids, strict=True)):
+        (folder / f"{row}.dcm").write_bytes(dicom(picture(row, (64, 64)), PatientID=patient))
+        (folder / f"{row}.png").write_bytes(encode(disc((64, 64), (30, 30), 8 + row)))
+        label = ("benign", "malignant")[row // 2 % 2]
+        rows.append({"image": f"{row}.dcm", "mask": f"{row}.png", "lesion": name, "label": label})
+    return write_rows(folder / "sheet.csv", rows)
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        (["LEFT"] * 4, ["a", "a", "b", "b"]),
+        (["1"] * 12, [f"p{row // 2}" for row in range(12)]),
+        ([f"mass {row // 2}" for row in range(12)], [f"p{row}" for row in range(12)]),
+    ],
+)
+def test_a_lesions_answer_is_of_one_woman(bundle, tmp_path, names, ids):
+    lesionboard.predict(bundle, sheet_of_lesions(tmp_path, names, ids), tmp_path / "out.csv")
+    rows = read_rows(tmp_path / "out.csv")
+    own, joint = (np.array([float(r[c]) for r in rows]) for c in ("p_benign", "lesion_p_benign"))
+    assert joint == pytest.approx(own.reshape(-1, 2).mean(axis=1).repeat(2))
+
+
+def test_sides_with_no_patient_are_never_averaged(bundle, tmp_path):
+    sheet = sheet_of_lesions(tmp_path, ["LEFT", "LEFT", "Right 1", "Right 1"] * 3, [""] * 12)
+    with pytest.raises(DataError, match="add a `patient` column"):
+        lesionboard.predict(bundle, sheet, tmp_path / "out.csv")
+    rows = read_rows(tmp_path / "out.csv")
+    assert all(row["p_benign"] and not row["lesion_p_benign"] for row in rows)
+    with pytest.raises(DataError, match="add a `patient` column"):
+        lesionboard.evaluate(bundle, sheet)

@@ -13,13 +13,35 @@ from lesionboard.errors import DataError
 PLACEHOLDER = re.compile(
     r"anon(ym[a-z]*)?|deidentified|unknown|none|null|removed|redacted|noname|noid|x*"
 )
-MOST_VIEWS = 4
+SIDE = re.compile(r"(left|right|l|r|lt|rt)(breast|lobe|side)?\d?")
+MOST_VIEWS, VIEWS_OF_A_SIDE = 4, 2
 NEARLY_ALL = 0.9
 COMMON_SHARE = 0.2  # a share of all ids; no single lesion has so many
 
 
 def is_placeholder(patient: str) -> bool:
     return bool(PLACEHOLDER.fullmatch(column_key(patient)))
+
+
+def names_a_side(lesion: str) -> bool:
+    return bool(SIDE.fullmatch(column_key(lesion)))
+
+
+def unclear_side(lesion: str, rows: int) -> str | None:
+    """Why this many rows of a lesion, none with a patient id, cannot be taken as one person's."""
+    if not (names_a_side(lesion) and rows > VIEWS_OF_A_SIDE):
+        return None
+    return (
+        f"{rows} cases have the `lesion` {lesion!r} and no patient id, so they may be of several "
+        "people: add a `patient` column, or give each lesion its own name"
+    )
+
+
+def check_sides(cases: Sequence[Case]) -> None:
+    unnamed = Counter(case.lesion for case in cases if case.lesion and not case.patient)
+    for lesion, rows in unnamed.items():
+        if message := unclear_side(lesion, rows):
+            raise DataError(message)
 
 
 def settle_people(cases: Sequence[Case], unnamed: Sequence[int]) -> None:

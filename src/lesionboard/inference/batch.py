@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -13,6 +14,7 @@ from lesionboard.data.case import Entry, Scan
 from lesionboard.data.copies.signatures import signature
 from lesionboard.data.decode import read_entry
 from lesionboard.data.listing import Problem, raise_fatal, unusable
+from lesionboard.data.people import MOST_VIEWS, is_placeholder, names_a_side, unclear_side
 from lesionboard.data.table import write_table
 from lesionboard.errors import DataError
 from lesionboard.files import atomic
@@ -20,6 +22,8 @@ from lesionboard.inference.found_masks import write_found_mask
 from lesionboard.inference.model import Model, Prediction
 from lesionboard.inference.seen import Seen
 from lesionboard.runtime import Progress, in_threads, quietly
+
+HEADER_ID = "header id"  # kept with a row, and never written
 
 
 def read(entry: Entry) -> Scan:
@@ -62,12 +66,12 @@ def write_predictions(
     def answer(index: int) -> dict[str, Any] | Problem:
         entry = entries[index]
         try:
-            lesion, prediction = model.most_suspicious(
-                model.inputs(read(for_model(model, entry)), engine)
-            )
+            scan, stack = read_entry(for_model(model, entry))
+            lesion, prediction = model.most_suspicious(model.inputs(scan, engine))
         except DataError as error:
             return unusable(entry.image, error)
         row = prediction.row() | {"trained_on": seen.holds(signature(lesion.scan.pixels))}
+        row[HEADER_ID] = None if is_placeholder(stack.patient or "") else stack.patient
         path = masks and masks / file_name(index + 1, entry)
         if path and write_found_mask(path, lesion.scan, prediction):
             # Like any path in a sheet, it is relative to the sheet.
@@ -77,7 +81,6 @@ def write_predictions(
     def rows() -> Iterator[list[Any]]:
         # Rows are buffered only until every view of their lesions has been predicted.
         waiting: list[tuple[Entry, dict[str, Any]]] = []
-        views: dict[Any, list[list[float]]] = {}
         complete_at = 0
         for index, result in enumerate(in_threads(answer, range(len(entries)))):
             progress(index + 1, len(entries))
@@ -87,22 +90,40 @@ def write_predictions(
                 waiting.append((entry, {"error": result.message}))
             else:
                 waiting.append((entry, result))
-                shares = [result[f"p_{name}"] for name in model.classes]
-                views.setdefault(entry.lesion_key, []).append(
-                    [result.get("threshold", np.nan), *shares]
-                )
             complete_at = max(complete_at, last_of[entry.lesion_key] if entry.lesion_key else index)
             if index < complete_at:
                 continue
-            means = {finding: np.mean(each, axis=0) for finding, each in views.items() if finding}
+            for views in _views_of_lesions(waiting, problems):
+                shares = np.mean([[row[f"p_{name}"] for name in model.classes] for row in views], 0)
+                cut_offs = [row["threshold"] for row in views if "threshold" in row]
+                prediction = model.decide(shares, float(np.mean(cut_offs)) if cut_offs else None)
+                for row in views:
+                    row.update(zip(of_lesion, [prediction, *shares.tolist()], strict=True))
             for held, row in waiting:
-                if held.lesion_key and (mean := means.get(held.lesion_key)) is not None:
-                    cut_off, *shares = mean.tolist()
-                    prediction = model.decide(mean[1:], None if np.isnan(cut_off) else cut_off)
-                    row.update(zip(of_lesion, [prediction, *shares], strict=True))
                 yield [held.image, *map(row.get, [*columns, *of_lesion, "error"])]
-            waiting, views = [], {}
+            waiting = []
 
     with atomic(out) as scratch:
         write_table(scratch, ["image", *columns, *of_lesion, "error"], rows())
     raise_fatal(problems)
+
+
+def _views_of_lesions(
+    rows: list[tuple[Entry, dict[str, Any]]], problems: list[Problem]
+) -> Iterator[list[dict[str, Any]]]:
+    """The answered rows of each lesion. A name such as LEFT or 1 is a lesion only within a patient."""
+    by_name = defaultdict(list)
+    for entry, row in rows:
+        if entry.lesion_key and "error" not in row:
+            by_name[entry.lesion_key].append(row)
+    for (patient, name), views in by_name.items():
+        by_id = defaultdict(list)
+        for row in views:
+            by_id[row[HEADER_ID]].append(row)
+        if patient or not (names_a_side(name) or len(by_id) > MOST_VIEWS):
+            yield views
+            continue
+        if message := unclear_side(name, len(by_id.get(None, []))):
+            problems.append(Problem("unusable", message, fatal=True))
+            del by_id[None]
+        yield from by_id.values()

@@ -12,6 +12,7 @@ from lesionboard.data.decode import read_entry
 from lesionboard.data.ingest import ingest
 from lesionboard.data.labels import spell_as
 from lesionboard.data.listing import leave_out_unusable, raise_fatal
+from lesionboard.data.people import check_sides
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.reading import Reading
 from lesionboard.data.tissue import TissueTask, patch_entries
@@ -54,6 +55,7 @@ def labelled_cases(
     left_out = listing.left_out + leave_out_unusable(problems, reading)
     if not cases:
         raise_fatal(problems)
+    check_sides(cases)
     if window := model.manifest.tissue_window:
         task = TissueTask(window=window)
         cases = ingest(

@@ -24,6 +24,7 @@ RETRIES = 3  # after the loss of a worker or its node
 GPU_SHARE = 0.5  # two tasks keep a GPU busy
 MAX_SLOTS = 256
 SUPPLIER_THREADS = 8
+TOKEN = secrets.token_hex(32)  # Ray reads it once a process, which may start several clusters
 
 
 class Cluster:
@@ -106,7 +107,7 @@ def private_ray(home: Path) -> dict[str, str]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": TOKEN,
     }
 
 
