@@ -129,7 +129,8 @@ class DriftTest:
         return {
             "appearance": (looks, {}),
             **({"region_size": size} if manifest.finder or manifest.needs != "none" else {}),
-            "scores": (np.column_stack([shares, shares.max(axis=1)]), by_class(shares)),
+            # In tenths, or ranks would make much of 0.999 against 0.9999.
+            "scores": (np.column_stack([shares, shares.max(axis=1)]).round(1), by_class(shares)),
             "class_mix": (mix, by_class(mix)),
         }
 
