@@ -25,7 +25,6 @@ from lesionboard.inference.locating import locate
 from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model, Prediction
 from lesionboard.inference.sources.base import Inputs
-from lesionboard.lifecycle.assembly import assemble
 from lesionboard.runtime import in_threads
 from lesionboard.study.outputs import Chosen, Study
 from lesionboard.study.repeats import repeats_of
@@ -39,6 +38,8 @@ def run(root: Path) -> None:
     findings = _scored(study, model, study.read("ensemble.json", Chosen))
     repeats = [findings.metrics()]
     for repeat in repeats_of(study):
+        from lesionboard.lifecycle.assembly import assemble  # it brings scikit-learn
+
         with tempfile.TemporaryDirectory() as scratch:
             repeat.bundle = Path(scratch)
             chosen = assemble(repeat, model.manifest.precision)[1]

@@ -5,7 +5,6 @@ a task keeps results the same however the tasks are scheduled.
 """
 
 import multiprocessing
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lesionboard.errors import LesionboardError
-from lesionboard.runtime import cores, follow_parent
+from lesionboard.runtime import cores, environment, follow_parent
 from lesionboard.tasks.hardware import has_gpu
 from lesionboard.tasks.running import Update, run_task, worker_environment
 from lesionboard.tasks.store import TaskStore
@@ -54,13 +53,13 @@ class Processes:
 def processes(work: TaskStore, workers: int | None = None) -> Iterator[Processes]:
     """No worker starts until there is a task for it."""
     workers = workers or default_workers()
-    os.environ.update(worker_environment(max(1, cores() // workers)))
     context = multiprocessing.get_context("spawn")
     queue = context.SimpleQueue()
     pool = ProcessPoolExecutor(workers, context, _start_worker, (queue,))
     others = set(multiprocessing.active_children())
     try:
-        yield Processes(work, workers, pool, queue)
+        with environment(**worker_environment(max(1, cores() // workers))):
+            yield Processes(work, workers, pool, queue)
     except BrokenProcessPool as error:
         raise LesionboardError(
             "A training process died, most likely out of memory: set workers=1 and run again"
