@@ -11,6 +11,8 @@ data:
   mask_label: null        # the lesion's value, colour or name in masks with several labels
   sets: {}                # name: any of the four keys above, where one set differs
   unusable: stop          # leave_out: go on without such cases, and count them in the report
+  clinical: []            # columns that the model reads, e.g. [age, density]
+  readers: []             # columns that it is compared with, e.g. [birads]
   shared_ids: false
   regions: auto
   tissue: null

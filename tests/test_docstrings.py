@@ -9,7 +9,8 @@ import pytest
 
 import lesionboard
 from lesionboard import extend
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.answers import Prediction
+from lesionboard.inference.model import Model
 
 EXTENSIONS = {name: getattr(extend, name) for name in extend.__all__}
 API = [getattr(lesionboard, name) for name in lesionboard.__all__]

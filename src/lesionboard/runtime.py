@@ -35,6 +35,12 @@ def evenly_spaced(items: S, most: int) -> S:
     return items[:: max(1, math.ceil(len(items) / most))]
 
 
+def counted(results: Iterable[T], total: int, progress: Progress) -> Iterator[T]:
+    for done, result in enumerate(results, 1):
+        progress(done, total)
+        yield result
+
+
 def in_threads(
     function: Callable[[T], R], items: Iterable[T], workers: int | None = None
 ) -> Iterator[R]:

@@ -2,7 +2,17 @@ import json
 
 import cv2
 import numpy as np
-from builders import SHARED, cli, dicom, needs_shared, picture, save, write_rows
+from builders import (
+    SHARED,
+    cli,
+    dicom,
+    lesion_set,
+    needs_shared,
+    picture,
+    read_rows,
+    save,
+    write_rows,
+)
 
 import lesionboard
 
@@ -115,3 +125,12 @@ def test_images_without_ids_are_not_called_patients(tmp_path):
     assert (found.patients, found.patients_by_class) == (1, {"a": 1})
     assert [p.kind for p in found.problems if "patient" in p.message] == ["no_patient_ids"]
     assert any("share a lesion" in problem.message for problem in found.problems)
+
+
+def test_a_lesion_with_two_labels_is_named(tmp_path):
+    rows = read_rows(lesion_set(tmp_path, 4))
+    rows[1]["label"] = "malignant"
+    problems = lesionboard.audit(write_rows(tmp_path / "labels.csv", rows)).problems
+    assert [p.images for p in problems if p.kind == "mixed_lesion"] == [
+        [r["image"] for r in rows[:2]]
+    ]

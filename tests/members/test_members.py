@@ -191,7 +191,7 @@ def test_no_case_that_a_member_can_reach_tells_its_label(jobs):
     shards = [case for shard in job.shards for case in shard.cases]
     for case in [*job.cases, *job.folds[0].held_cases, *shards]:
         given = {field for field, value in vars(case).items() if value}
-        of_pixels = {"key", "digest", "width", "height", "frames"}
+        of_pixels = {"key", "digest", "width", "height", "frames", "slices"}
     assert given == {"path", "masks", "region", "findings", *of_pixels}
 
     class Prying(Shape):

@@ -227,7 +227,7 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
     printed = command(
         "schemathesis", "run", f"{client.base_url}/openapi.json", *options, cwd=tmp_path
     ).stdout
-    assert "Tested: 7" in printed
+    assert "Tested: 8" in printed
 
 
 def test_it_follows_the_champion_under_load_and_outlives_a_broken_one(copy, files, tmp_path):

@@ -48,9 +48,9 @@ def test_predict_keeps_order_averages_lesions_and_loses_no_row(bundle, source, t
     assert list(found[0])[:4] == ["image", "prediction", "p_benign", "p_malignant"]
     assert [row["image"] for row in found] == [row["image"] for row in rows]
     assert [bool(row["error"]) for row in found] == [False] * 4 + [True, False]
-    assert float(found[1]["lesion_p_benign"]) == pytest.approx(
-        (float(found[1]["p_benign"]) + float(found[3]["p_benign"])) / 2
-    )
+    views = [{key: rows[index][key] for key in ("image", "mask")} for index in (1, 3)]
+    joint = lesionboard.load(bundle).examine(views).probabilities["benign"]
+    assert float(found[1]["lesion_p_benign"]) == pytest.approx(joint)
     assert (
         "is an input too"
         in cli(
@@ -213,8 +213,12 @@ def sheet_of_lesions(folder, names, ids):
 def test_a_lesions_answer_is_of_one_woman(bundle, tmp_path, names, ids):
     lesionboard.predict(bundle, sheet_of_lesions(tmp_path, names, ids), tmp_path / "out.csv")
     rows = read_rows(tmp_path / "out.csv")
-    own, joint = (np.array([float(r[c]) for r in rows]) for c in ("p_benign", "lesion_p_benign"))
-    assert joint == pytest.approx(own.reshape(-1, 2).mean(axis=1).repeat(2))
+    model = lesionboard.load(bundle)
+    for index, row in enumerate(rows):
+        pair = (index, index ^ 1)
+        views = [{"image": tmp_path / f"{n}.dcm", "mask": tmp_path / f"{n}.png"} for n in pair]
+        joint = model.examine(views).probabilities["benign"]
+        assert float(row["lesion_p_benign"]) == pytest.approx(joint)
 
 
 def test_sides_with_no_patient_are_never_averaged(bundle, tmp_path):

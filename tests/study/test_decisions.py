@@ -26,6 +26,7 @@ def test_predictions_and_their_scores_follow_a_stored_threshold(bundle, study, t
     own, data = shutil.copytree(bundle, tmp_path / "bundle"), study.parent / "elsewhere"
     manifest = json.loads((own / "bundle.json").read_text())
     manifest["decision"] |= {"threshold": 0.03, "conformal_floor": 0.6}
+    manifest["examiner"]["decision"]["threshold"] = 0.03
     (own / "bundle.json").write_text(json.dumps(manifest))
     lesionboard.predict(own, data, tmp_path / "out.csv")
     rows, truth = (

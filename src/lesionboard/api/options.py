@@ -28,6 +28,7 @@ class ReadingOptions(TypedDict, total=False):
     labels: Mapping[str, str | None]  # label: its class, or None to leave it out
     mask_label: str | int | None
     unusable: Literal["stop", "leave_out"]
+    readers: Sequence[str]  # columns of scores or diagnoses to compare the model with
 
 
 def validated(schema: type[S], values: Any) -> S:

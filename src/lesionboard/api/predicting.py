@@ -48,10 +48,11 @@ def load(model: Place | Model) -> Model:
 
 
 def _unlabelled(
-    source: Place, reading: Reading, region: Mapping[str, Any]
+    source: Place, reading: Reading, region: Mapping[str, Any], model: Model
 ) -> tuple[list[Entry], list[Path]]:
     """The cases, and every file that they come from."""
     from lesionboard.data.case import Box
+    from lesionboard.data.clinical import absence_note, given_cells
     from lesionboard.data.readers.data_sets import read_data
     from lesionboard.data.readers.unused_masks import needs_masks
     from lesionboard.lifecycle.overwriting import files_behind
@@ -65,7 +66,8 @@ def _unlabelled(
         entry, *others = listing.entries
         if others:
             raise ParamsError(
-                "A mask, box, click, frame or phase is for one image: for several, use a sheet's columns"
+                "A mask, box, click, frame, phase or clinical value is for one image: for several, use a "
+                "sheet's columns"
             )
         entry.box = Box(*region["box"]) if region["box"] else entry.box
         entry.click = region["click"]
@@ -73,6 +75,9 @@ def _unlabelled(
         entry.phase = entry.phase if region["phase"] is None else str(region["phase"])
         if masks and needs_masks(entry, masks, reading.regions):
             entry.masks = masks
+        entry.columns |= given_cells(region["clinical"], model.manifest.variables)
+    if note := absence_note(listing.entries, model.manifest.variables, str(source)):
+        say(note)
     named = [*masks, *(entry.path for entry in listing.entries)]
     return listing.entries, [*listing.files.values(), *files_behind(named)]
 
@@ -94,6 +99,7 @@ def predict(
     click: tuple[int, int] | None = None,
     frame: int | None = None,
     phase: str | int | None = None,
+    clinical: Mapping[str, Any] | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> None:
     """Write a CSV row of predictions for each case. For a single case, see `load`.
@@ -118,6 +124,8 @@ def predict(
         The frame of a single volume or cine loop.
     phase : str or int, optional
         The phase of a single image that has several.
+    clinical : dict, optional
+        The clinical variables' values by name, for a single image.
     **reading
         How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label` and
         `unusable`. See `lesionboard.api.ReadingOptions`.
@@ -134,7 +142,7 @@ def predict(
     loaded, out = load(model), Path(out)
     options = for_models(reading_for(model, source, reading), loaded.manifest)
     region = {"mask": mask, "box": box, "click": click, "frame": frame, "phase": phase}
-    entries, inputs = _unlabelled(source, options, region)
+    entries, inputs = _unlabelled(source, options, region | {"clinical": clinical}, loaded)
     # A folder's sheet is part of it, even one that prediction does not read.
     if out.resolve().is_relative_to(Path(source).resolve()) and is_label_sheet(out):
         inputs.append(out)
@@ -160,6 +168,7 @@ def explain_cases(
     click: tuple[int, int] | None = None,
     frame: int | None = None,
     phase: str | int | None = None,
+    clinical: Mapping[str, Any] | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> None:
     """Write an attention overlay for each case, and explanations.csv.
@@ -185,6 +194,8 @@ def explain_cases(
         The frame of a single volume or cine loop.
     phase : str or int, optional
         The phase of a single image that has several.
+    clinical : dict, optional
+        The clinical variables' values by name, for a single image.
     **reading
         How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label` and
         `unusable`. See `lesionboard.api.ReadingOptions`.
@@ -199,8 +210,8 @@ def explain_cases(
     if Path(out).exists() and Path(source).exists() and Path(out).samefile(source):
         raise ParamsError(f"{out} is an input too: choose another name for the output")
     region = {"mask": mask, "box": box, "click": click, "frame": frame, "phase": phase}
-    entries, inputs = _unlabelled(source, reading_for(model, source, reading), region)
-    loaded = load(model)
+    loaded, options = load(model), reading_for(model, source, reading)
+    entries, inputs = _unlabelled(source, options, region | {"clinical": clinical}, loaded)
     refuse_overwrite(files_to_write(entries, Path(out)), inputs + _model_files(model, loaded))
     with progress("Explaining") as update:
         write_explanations(loaded, entries, Path(out), map, update)
@@ -218,8 +229,8 @@ def evaluate(model: Place | Model, data: Place, **reading: Unpack[ReadingOptions
     data : str or Path
         A labelled data set: a label sheet or a folder. See docs/data.md.
     **reading
-        How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label` and
-        `unusable`. See `lesionboard.api.ReadingOptions`.
+        How to read the data: `columns`, `patient_pattern`, `labels`, `mask_label`, `unusable`
+        and `readers`. See `lesionboard.api.ReadingOptions`.
 
     Returns
     -------
@@ -273,7 +284,7 @@ def drift(model: Place | Model, source: Place, **reading: Unpack[ReadingOptions]
         DriftTest(loaded),
         for_models(reading_for(model, source, reading), loaded.manifest),
     )
-    entries, _ = _unlabelled(source, options, {"mask": None})
+    entries, _ = _unlabelled(source, options, {"mask": None}, loaded)
     with progress("Predicting") as update:
         found = test(observe_all(loaded, entries, update))
     if isinstance(model, Place) and not Path(model, FILE_NAME).exists():

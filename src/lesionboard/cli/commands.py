@@ -6,10 +6,36 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import lesionboard
-from lesionboard.errors import ParamsError
+from lesionboard.cli.options import (
+    Box,
+    Click,
+    Clinical,
+    Columns,
+    Data,
+    Frame,
+    Input,
+    Json,
+    Labels,
+    Mask,
+    MaskLabel,
+    Model,
+    Out,
+    Pattern,
+    Phase,
+    Readers,
+    Registry,
+    Settings,
+    Study,
+    Unusable,
+    Version,
+    click_option,
+    clinical_option,
+    reading_options,
+    region_options,
+)
 from lesionboard.presets import preset_names
 
 app = typer.Typer(
@@ -19,84 +45,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Study = Annotated[Path, Argument(help="A study folder.")]
-Registry = Annotated[str, Argument(help="A study folder, or models:/NAME.", metavar="[STUDY]")]
-Model = Annotated[str, Argument(help="A study (its champion), a bundle, or models:/NAME@ALIAS.")]
-Data = Annotated[
-    Path, Argument(help="A label sheet, its folder, class folders, or a MedMNIST .npz.")
-]
-Input = Annotated[Path, Argument(help="An image, a folder or a sheet.", metavar="INPUT")]
-Out = Annotated[Path, Option(help="Where to write.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", help="KEY=VALUE, with a dotted key. Repeatable.")
-]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", help="ROLE=NAME, such as label=Diagnosis or patient=none. Repeatable."),
-]
-Pattern = Annotated[
-    str | None, Option(help="A regular expression for the patient id in a file's name.")
-]
-Labels = Annotated[
-    list[str] | None,
-    Option("--label", help="LABEL=CLASS to rename or merge, LABEL=null to leave out. Repeatable."),
-]
-MaskLabel = Annotated[
-    str | None, Option(help="The lesion's value, colour or name in masks with several labels.")
-]
-Unusable = Annotated[
-    Literal["stop", "leave_out"] | None, Option(help="What to do about cases that cannot be read.")
-]
-Phase = Annotated[str | None, Option(help="The phase of a single series or volume with several.")]
-Mask = Annotated[Path | None, Option(help="The mask of a single image.")]
-Box = Annotated[str | None, Option(help="The box of a single image: x,y,width,height.")]
-Click = Annotated[str | None, Option(help="A point in the lesion of a single image: x,y.")]
-Frame = Annotated[int | None, Option(help="The frame of a single cine loop or volume, from 0.")]
-Version = Annotated[str | None, Option(help="A version's number or alias.")]
-
-
-def _pairs(option: str, given: list[str] | None, form: str) -> dict[str, str]:
-    pairs = [each.partition("=") for each in given or []]
-    for key, _, value in pairs:
-        if not value:
-            raise ParamsError(f"--{option} {key} names no {option}: write {form}")
-    return {key.strip(): value for key, _, value in pairs}
-
-
-def _reading(
-    columns: list[str] | None,
-    mask_label: str | None,
-    pattern: str | None = None,
-    labels: list[str] | None = None,
-    unusable: str | None = None,
-) -> dict[str, Any]:
-    """Collect only the options that were given, so that the study's settings fill in the rest."""
-    names = _pairs("column", columns, "ROLE=NAME, such as label=Diagnosis")
-    classes = _pairs("label", labels, "LABEL=CLASS, or LABEL=null to leave it out")
-    options = {
-        "columns": {role.lower(): name for role, name in names.items()},
-        "mask_label": mask_label,
-        "patient_pattern": pattern,
-        "labels": {label: None if name == "null" else name for label, name in classes.items()},
-        "unusable": unusable,
-    }
-    return {key: value for key, value in options.items() if value}
-
-
-def _region(
-    mask: Path | None, box: str | None, frame: int | None, phase: str | None
-) -> dict[str, Any]:
-    from lesionboard.data.readers.boxes import parse_box
-
-    return {"mask": mask, "box": parse_box((box or "").split(",")), "frame": frame, "phase": phase}
-
-
-def _click(click: str | None) -> tuple[int, int] | None:
-    from lesionboard.data.readers.boxes import parse_click
-
-    return parse_click(click or "")
 
 
 def _show() -> Any:
@@ -119,7 +67,7 @@ def init(
     unusable: Unusable = None,
 ) -> None:
     """Create a study. With no --data, it uses simulated liver phantoms."""
-    reading = _reading(columns, mask_label, patient_pattern, labels, unusable)
+    reading = reading_options(columns, mask_label, patient_pattern, labels, unusable)
     lesionboard.init(
         study,
         data or (),
@@ -153,7 +101,7 @@ def audit(
     labels: Labels = None,
 ) -> None:
     """Show what is in a data set, and what is wrong with it."""
-    found = lesionboard.audit(data, **_reading(columns, mask_label, patient_pattern, labels))
+    found = lesionboard.audit(data, **reading_options(columns, mask_label, patient_pattern, labels))
     (_show().as_json if json else _show().audit)(found)
 
 
@@ -168,7 +116,9 @@ def preview(
     phase: Phase = None,
 ) -> None:
     """Write an image as it is decoded, with its region, as PNG."""
-    lesionboard.preview(image, out, mask_label=mask_label, **_region(mask, box, frame, phase))
+    lesionboard.preview(
+        image, out, mask_label=mask_label, **region_options(mask, box, frame, phase)
+    )
 
 
 @app.command()
@@ -182,6 +132,7 @@ def predict(
     click: Click = None,
     frame: Frame = None,
     phase: Phase = None,
+    clinical: Clinical = None,
     columns: Columns = None,
     mask_label: MaskLabel = None,
 ) -> None:
@@ -191,9 +142,10 @@ def predict(
         source,
         out,
         masks=masks,
-        click=_click(click),
-        **_region(mask, box, frame, phase),
-        **_reading(columns, mask_label),
+        click=click_option(click),
+        clinical=clinical_option(clinical),
+        **region_options(mask, box, frame, phase),
+        **reading_options(columns, mask_label),
     )
 
 
@@ -207,10 +159,14 @@ def evaluate(
     mask_label: MaskLabel = None,
     labels: Labels = None,
     unusable: Unusable = None,
+    readers: Readers = None,
 ) -> None:
     """Score a model on a labelled set, with intervals."""
     found = lesionboard.evaluate(
-        model, data, **_reading(columns, mask_label, patient_pattern, labels, unusable)
+        model,
+        data,
+        readers=readers or (),
+        **reading_options(columns, mask_label, patient_pattern, labels, unusable),
     )
     (_show().as_json if json else _show().evaluation)(found)
 
@@ -228,6 +184,7 @@ def explain(
     click: Click = None,
     frame: Frame = None,
     phase: Phase = None,
+    clinical: Clinical = None,
     columns: Columns = None,
     mask_label: MaskLabel = None,
 ) -> None:
@@ -237,9 +194,10 @@ def explain(
         source,
         out,
         map=map,
-        click=_click(click),
-        **_region(mask, box, frame, phase),
-        **_reading(columns, mask_label),
+        click=click_option(click),
+        clinical=clinical_option(clinical),
+        **region_options(mask, box, frame, phase),
+        **reading_options(columns, mask_label),
     )
 
 
@@ -287,7 +245,7 @@ def promote(
         version=version,
         data=data,
         force=force,
-        **_reading(columns, mask_label, patient_pattern, labels, unusable),
+        **reading_options(columns, mask_label, patient_pattern, labels, unusable),
     )
     print(f"Version {done.version} is the champion: {done.evidence}.")
 
@@ -316,7 +274,7 @@ def recalibrate(
         study,
         data,
         sensitivity=sensitivity,
-        **_reading(columns, mask_label, patient_pattern, labels, unusable),
+        **reading_options(columns, mask_label, patient_pattern, labels, unusable),
     )
     print(f"Registered as version {version}.")
 
@@ -344,7 +302,7 @@ def drift(
     mask_label: MaskLabel = None,
 ) -> None:
     """Test whether a batch of images has moved away from the training data. It needs no labels."""
-    found = lesionboard.drift(model, source, **_reading(columns, mask_label))
+    found = lesionboard.drift(model, source, **reading_options(columns, mask_label))
     (_show().as_json if json else _show().drift)(found)
 
 

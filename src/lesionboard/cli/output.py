@@ -17,7 +17,7 @@ from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, shown_scores, tit
 if TYPE_CHECKING:
     from lesionboard.data.audit import Audit
     from lesionboard.ensemble.records import Findings
-    from lesionboard.evaluation.summary import Scores
+    from lesionboard.evaluation.summary import Scores, Summary
     from lesionboard.inference.decision import OperatingPoint
     from lesionboard.inference.drift import Drift
     from lesionboard.lifecycle.reproduction import Reproduction
@@ -47,9 +47,12 @@ def _command(*words: Any) -> str:
 
 
 def _scores(
-    parts: Mapping[str, "Scores"], positive: str | None, point: "OperatingPoint | None"
+    parts: Mapping[str, "Scores"],
+    positive: str | None,
+    point: "OperatingPoint | None",
+    unit: str = "cases",
 ) -> None:
-    rows = [["", *(part.counted for part in parts.values())]]
+    rows = [["", *(part.counted.replace("cases", unit) for part in parts.values())]]
     reasons = set()
     for name in shown_scores(SHOWN, parts.values(), point):
         label = f"{name} ({positive})" if name in ("sensitivity", "specificity") else title(name)
@@ -62,6 +65,22 @@ def _scores(
         print(f"* No interval: {reason}.")
     if point:
         print(f"{point}.")
+
+
+def _comparisons(summary: "Summary", score: str, lead: str = "") -> None:
+    for unit, rivals in summary.rivals.items():
+        for name, rival in rivals.items():
+            if gain := rival.gain.of(score):
+                print(
+                    f"{lead}{unit}: {title(score)} {rival.metrics[score].value:.3f} for "
+                    f"{title(name)}; the model adds {gain}."
+                )
+    for name, reader in summary.readers.items():
+        for measure, own in reader.scores.items():
+            print(
+                f"{lead}{reader.compared} {reader.unit} read: {title(measure)} {own.reader.value:.3f} for "
+                f"{name}, {own.model.value:.3f} for the model, and {own.together.value:.3f} together."
+            )
 
 
 def created(study: Path, copied: bool) -> None:
@@ -85,6 +104,13 @@ def scores(findings: "Findings", report: Path) -> None:
         _scores(parts, own.assessments["oof"].summary.positive_class, own.operating_point)
         for line in finder:
             print(line)
+        summaries = {a.title or title(part): a.summary for part, a in own.assessments.items()}
+        if lesions := {name: s.per_lesion for name, s in summaries.items() if s.per_lesion}:
+            print(f"By lesion, {title(own.examiner.pooling if own.examiner else 'mean')}:")
+            point = own.examiner.operating_point if own.examiner else own.operating_point
+            _scores(lesions, own.assessments["oof"].summary.positive_class, point, "lesions")
+        for name, summary in summaries.items():
+            _comparisons(summary, own.headline, f"{name[:1].upper()}{name[1:]}, ")
     if findings.operating_point:
         print(f"{OUT_OF_FOLD_CUT_OFF}.")
     for part, assessment in findings.assessments.items():
@@ -110,6 +136,9 @@ def evaluation(found: "Evaluation") -> None:
         parts["with training cases"] = own.with_training_cases
         present = {name: each for name, each in parts.items() if each}
         _scores(present, own.positive_class, own.operating_point)
+        if own.per_lesion and own.lesion_operating_point:
+            print(f"A lesion's cut-off is {own.lesion_operating_point.threshold:.3f}.")
+        _comparisons(own, "auc" if len(own.per_class) == 2 else "most_probable_accuracy")
     if found.finder:
         print(f"The finder: {found.finder}.")
     for reason, count in found.left_out.items():

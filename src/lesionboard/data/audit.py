@@ -143,6 +143,13 @@ def _case_problems(cases: Sequence[Case], names: list[str]) -> Iterator[Problem]
         "case(s) count as the patient of another view of their lesion, though their headers differ",
         [name for name, case in named if case.patient and case.same_person_as],
     )
+    labelled = {(case.person, case.lesion, case.label) for case in cases if case.lesion}
+    labels = Counter(key[:2] for key in labelled)
+    yield from _problem(
+        "mixed_lesion",
+        "case(s) disagree with another of their lesion on the label, so it has no score as a whole",
+        [name for name, case in named if labels[case.person, case.lesion or ""] > 1],
+    )
     if any(case.region != "none" for case in cases):
         bare = [name for name, case in named if case.region == "none"]
         yield from _problem("no_region", "case(s) have no lesion region while others do", bare)

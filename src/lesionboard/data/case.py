@@ -37,6 +37,25 @@ class Box(NamedTuple):
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
 
+@dataclass(frozen=True)
+class Solid:
+    """A lesion that a mask volume marks, measured in three dimensions."""
+
+    volume_mm3: float
+    surface_mm2: float
+    diameter_mm: float  # the longest, between the centres of voxels
+    sphericity: float  # 1 for a ball
+    elongation: float  # the middle principal axis over the longest
+    flatness: float  # the shortest over the longest
+
+
+class Opinion(NamedTuple):
+    """A reader's score or diagnosis."""
+
+    said: str
+    rank: float | None  # None for a diagnosis
+
+
 @dataclass(kw_only=True)
 class Entry:
     """One row of a sheet, or one image of a folder."""
@@ -51,6 +70,7 @@ class Entry:
     no_patient_column: bool = False
     same_person_as: str | None = None  # the `listed_as` of another view of its lesion
     lesion: str | None = None
+    view: str | None = None  # its role in the lesion's examination
     masks: tuple[str, ...] = ()
     mask_label: str | None = None  # which of the masks' labels is the lesion
     box: Box | None = None
@@ -62,6 +82,12 @@ class Entry:
     phase: str | None = None  # read only where the image has several
     spacing: tuple[float, float] | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    opinions: dict[str, Opinion] = field(default_factory=dict)  # by reader
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """The columns that may be subgroups or clinical variables."""
+        return ({"site": self.site} if self.site else {}) | self.columns
 
     @property
     def lesion_key(self) -> tuple[str, str] | None:
@@ -82,6 +108,8 @@ class Case(Entry):
     blank: bool
     findings: int = 1  # separate lesions in its mask
     frames: int = 1
+    slices: int = 1  # that are read of its first lesion
+    solid: bool = False  # whether that lesion is measured in three dimensions
 
     @property
     def searchable(self) -> bool:
@@ -102,11 +130,6 @@ class Case(Entry):
             return f"{self.dataset}/lesion/{self.lesion.casefold()}"
         return f"{self.dataset}/image/{self.image}"
 
-    @property
-    def attributes(self) -> dict[str, str]:
-        """The columns that results can be broken down by."""
-        return ({"site": self.site} if self.site else {}) | self.columns
-
 
 @dataclass(frozen=True)
 class Scan:
@@ -120,6 +143,8 @@ class Scan:
     origin: tuple[int, int] = (0, 0)  # (x, y) of its corner in the stored frame, if cropped
     frame: int = 0
     others: tuple["Scan", ...] = ()  # the mask's separate, smaller lesions, each on its own frame
+    slices: tuple["Scan", ...] = ()  # the same lesion on other frames of its mask volume
+    solid: Solid | None = None
     no_lesion: str | None = None  # why a mask that is not empty gave no lesion
     click: tuple[int, int] | None = None
     frames: tuple["Scan", ...] = ()  # those for a finder to search, when nothing chose one
@@ -127,7 +152,12 @@ class Scan:
 
     def alone(self) -> "Scan":
         """The image without its regions."""
-        return replace(self, mask=None, box=None, click=None, others=(), no_lesion=None)
+        bare = replace(self, mask=None, box=None, click=None, no_lesion=None)
+        return replace(bare, others=(), slices=(), solid=None)
+
+    def on_one_slice(self) -> "Scan":
+        """Each lesion on its largest slice only."""
+        return replace(self, slices=(), others=tuple(own.on_one_slice() for own in self.others))
 
     @property
     def findings(self) -> list["Scan"]:

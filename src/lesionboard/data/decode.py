@@ -16,6 +16,7 @@ from lesionboard.data.formats.raster import grey_if_possible
 from lesionboard.data.regions.labels import Planes
 from lesionboard.data.regions.lesions import Lesion, check_box, find_lesions, within_box
 from lesionboard.data.regions.masks import read_masks
+from lesionboard.data.regions.solid import measure_solid
 from lesionboard.errors import DataError
 from lesionboard.runtime import evenly_spaced
 
@@ -140,10 +141,16 @@ def read_scan(
         frames = tuple(scan_of(index, None, None) for index in searched)
         scan = scan_of(frame or 0, box, None)
         return replace(scan, no_lesion=no_lesion, click=click, frames=frames)
-    first, *others = (
-        scan_of(lesion.frame, box if box and len(lesions) == 1 else lesion.box, lesion)
-        for lesion in lesions
-    )
+
+    def finding(lesion: Lesion) -> Scan:
+        scan = scan_of(lesion.frame, box if box and len(lesions) == 1 else lesion.box, lesion)
+        solid, whole = None, lesion.voxels if frame is None else None
+        if whole is not None and scan.spacing and (gap := stack.slice_mm):
+            solid = measure_solid(whole, (gap, *scan.spacing))
+        slices = tuple(scan_of(own.frame, own.box, own) for own in lesion.slices)
+        return replace(scan, slices=slices, solid=solid)
+
+    first, *others = map(finding, lesions)
     return replace(first, others=tuple(others))
 
 

@@ -5,15 +5,16 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-from lesionboard.data.case import Box, Case, Entry, Scan
+from lesionboard.data.case import Box, Case, Entry, Scan, Solid
 from lesionboard.data.copies.signatures import signature
 from lesionboard.data.decode import read_entry
 from lesionboard.data.detached import with_data_files
@@ -29,7 +30,7 @@ CHUNK = 16
 
 @dataclass(frozen=True)
 class ScanCache:
-    """One file per scan. Each finding has a line of JSON, its frame's pixels, and its mask in its box."""
+    """One file per scan. Each slice of a finding has a line of JSON, its pixels, and its mask."""
 
     folder: Path
 
@@ -54,8 +55,10 @@ class ScanCache:
 def _serialise(scan: Scan) -> list[Any]:
     """A frame's pixels are written once, however many findings it has."""
     parts, written = [], set()
-    for own in scan.findings:
-        geometry = own.box, own.spacing, own.aspect, own.origin, own.frame
+    for own in (each for finding in scan.findings for each in (finding, *finding.slices)):
+        geometry: list[Any] = [own.box, own.spacing, own.aspect, own.origin, own.frame]
+        if own.slices or own.solid:
+            geometry += [len(own.slices), own.solid and astuple(own.solid)]
         header = json.dumps([own.pixels.shape, own.pixels.dtype.str, *geometry])
         mask = np.packbits(own.mask[own.box.slices]) if own.mask is not None and own.box else b""
         parts += [
@@ -68,9 +71,17 @@ def _serialise(scan: Scan) -> list[Any]:
 
 
 def _deserialise(content: bytes) -> Iterator[Scan]:
+    stored = _stored_slices(content)
+    for scan, volume in stored:
+        count, solid = volume or (0, None)
+        slices = tuple(own for own, _ in islice(stored, count))
+        yield replace(scan, slices=slices, solid=solid and Solid(*solid))
+
+
+def _stored_slices(content: bytes) -> Iterator[tuple[Scan, list[Any]]]:
     file, frames = io.BytesIO(content), dict[int, np.ndarray]()
     while header := file.readline():
-        shape, dtype, box, spacing, aspect, origin, frame = json.loads(header)
+        shape, dtype, box, spacing, aspect, origin, frame, *volume = json.loads(header)
         if frame not in frames:
             frames[frame] = np.empty(shape, dtype)
             file.readinto(frames[frame].data)
@@ -79,9 +90,8 @@ def _deserialise(content: bytes) -> Iterator[Scan]:
             inside = np.unpackbits(np.frombuffer(bits, np.uint8), count=box.width * box.height)
             mask = np.zeros(shape[:2], bool)
             mask[box.slices] = inside.reshape(box.height, box.width)
-        yield Scan(
-            frames[frame], mask, box, spacing and tuple(spacing), aspect, tuple(origin), frame
-        )
+        place = spacing and tuple(spacing), aspect, tuple(origin), frame
+        yield Scan(frames[frame], mask, box, *place), volume
 
 
 def _with_data(file: Path) -> Iterable[Path]:
@@ -126,6 +136,8 @@ def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError
         "blank": scan.limits[0] == scan.limits[1],
         "findings": len(scan.findings),
         "frames": stack.count,
+        "slices": 1 + len(scan.slices),
+        "solid": scan.solid is not None,
         "patient": stack.patient,
         "no_lesion": scan.no_lesion,
     }

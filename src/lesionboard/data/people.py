@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from lesionboard.data.case import Case
 from lesionboard.data.groups import components, members_of, sharing
@@ -35,6 +36,40 @@ def unclear_side(lesion: str, rows: int) -> str | None:
         f"{rows} cases have the `lesion` {lesion!r} and no patient id, so they may be of several "
         "people: add a `patient` column, or give each lesion its own name"
     )
+
+
+class Row(NamedTuple):
+    """What tells whether unlabelled images are of one examination."""
+
+    lesion_key: tuple[str, str] | None
+    view: str = ""
+    header_id: str | None = None
+
+
+def examinations(rows: Sequence[Row]) -> tuple[list[list[int]], list[str]]:
+    """The rows of each examination, and why any are not grouped.
+
+    With no patient given, a name such as LEFT or 1 is a lesion only within one header's id.
+    """
+    by_name = defaultdict(list)
+    for index, row in enumerate(rows):
+        if row.lesion_key:
+            by_name[row.lesion_key].append(index)
+    groups, doubts = [], []
+    for (patient, name), own in by_name.items():
+        by_id = defaultdict(list)
+        for index in own:
+            by_id[rows[index].header_id].append(index)
+        views = Counter(view for view, _ in {rows[i][1:] for i in own} if view)
+        several = len(by_id) > MOST_VIEWS or max(views.values(), default=0) > 1
+        if patient or not (names_a_side(name) or several):
+            groups.append(own)
+            continue
+        if message := unclear_side(name, len(by_id.get(None, []))):
+            doubts.append(message)
+            del by_id[None]
+        groups += by_id.values()
+    return groups, doubts
 
 
 def check_sides(cases: Sequence[Case]) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from lesionboard.data.labels import label_key
 from lesionboard.data.table import column_key, tidy
@@ -13,7 +13,7 @@ from lesionboard.spec import Spec
 
 BOX_ROLES = ("x", "y", "width", "height", "xmin", "ymin", "xmax", "ymax", "box", "xywh", "xyxy")
 CELL_ROLES = (
-    *("image", "label", "patient", "lesion", "mask", "mask_label"),
+    *("image", "label", "patient", "lesion", "view", "mask", "mask_label"),
     *("split", "site", "frame", "phase", "spacing"),
 )
 ROLES = (*CELL_ROLES, *BOX_ROLES)
@@ -26,6 +26,19 @@ def _as_typed(value: Any) -> Any:
 
 
 ClassName = Annotated[str, BeforeValidator(_as_typed)]
+
+
+def _as_list(names: Any) -> Any:
+    return names.split(",") if isinstance(names, str) else names or ()
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple({column_key(name): tidy(name) for name in names if column_key(name)}.values())
+
+
+ColumnNames = Annotated[
+    tuple[str, ...], BeforeValidator(_as_list), AfterValidator(_distinct), Field(max_length=200)
+]
 
 
 class Conventions(Spec):
@@ -77,6 +90,11 @@ class Conventions(Spec):
 class Reading(Conventions):
     unusable: Literal["stop", "leave_out"] = "stop"
     regions: Literal["auto", "box", "none"] = "auto"
+    readers: ColumnNames = ()
+
+    @property
+    def required_readers(self) -> tuple[str, ...]:
+        return self.readers
 
     @property
     def no_patient_column(self) -> bool:
@@ -108,6 +126,11 @@ class Remembered(Reading):
 
     known_columns: list[tuple[str, str]] = []  # role and name, likeliest first
     known_patterns: list[str] = []
+    known_readers: tuple[str, ...] = ()  # those of `readers` that the data may lack
+
+    @property
+    def required_readers(self) -> tuple[str, ...]:
+        return tuple(name for name in self.readers if name not in self.known_readers)
 
     def names_of(self, role: str) -> list[str]:
         return super().names_of(role) or [name for own, name in self.known_columns if own == role]

@@ -15,9 +15,8 @@ MIN_Z = 2.5
 
 
 def find_shortcuts(cases: Sequence[Case]) -> Iterator[Problem]:
-    names, labels = np.unique([case.label or "" for case in cases], return_inverse=True)
-    _, people = np.unique([case.person for case in cases], return_inverse=True)
-    if len(names) < 2:
+    labels, people = _numbered(cases)
+    if (classes := len(set(labels))) < 2:
         return
     candidates: dict[str, list[list[str]]] = {
         "image size": [
@@ -33,9 +32,9 @@ def find_shortcuts(cases: Sequence[Case]) -> Iterator[Problem]:
             values = [case.attributes.get(column, "") for case in cases]
             candidates.setdefault(name, []).append(values)
 
-    chance = 1 / len(names)
-    patients = np.array([len(np.unique(people[labels == label])) for label in range(len(names))])
-    error = np.sqrt((chance * (1 - chance) / patients).sum()) / len(names)
+    chance = 1 / classes
+    patients = np.array([len(np.unique(people[labels == label])) for label in range(classes)])
+    error = np.sqrt((chance * (1 - chance) / patients).sum()) / classes
     for name, codings in candidates.items():
         score = max(_balanced_accuracy(_levels(each), labels, people % FOLDS) for each in codings)
         if score - chance > max(MIN_GAIN, MIN_Z * error):
@@ -47,15 +46,28 @@ def find_shortcuts(cases: Sequence[Case]) -> Iterator[Problem]:
             )
 
 
-def _levels(values: list[str]) -> np.ndarray:
+def accuracy_from_column(cells: list[str], cases: Sequence[Case]) -> float:
+    """Balanced, on held-out patients."""
+    labels, people = _numbered(cases)
+    codings = (_levels(cells, bins) for bins in (BINS, 3 * BINS))
+    return max(_balanced_accuracy(levels, labels, people % FOLDS) for levels in codings)
+
+
+def _numbered(cases: Sequence[Case]) -> list[np.ndarray]:
+    """The cases' labels, and their patients."""
+    columns = [case.label or "" for case in cases], [case.person for case in cases]
+    return [np.unique(column, return_inverse=True)[1] for column in columns]
+
+
+def _levels(values: list[str], bins: int = BINS) -> np.ndarray:
     distinct, levels = np.unique(values, return_inverse=True)
     try:
         numbers = np.array([float(value.replace(",", ".") or "-inf") for value in distinct])[levels]
     except ValueError:
         return levels
-    if len(distinct) <= BINS:
+    if len(distinct) <= bins:
         return levels
-    edges = np.quantile(numbers, np.linspace(0, 1, BINS + 1)[1:-1], method="lower")
+    edges = np.quantile(numbers, np.linspace(0, 1, bins + 1)[1:-1], method="lower")
     return np.searchsorted(edges, numbers)
 
 

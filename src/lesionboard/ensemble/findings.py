@@ -13,6 +13,7 @@ from lesionboard.ensemble.settings import Ensembling
 from lesionboard.ensemble.thresholds import cross_fitted, operating_point
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.held_out import HeldOutScores
+from lesionboard.evaluation.levels import Levels
 from lesionboard.evaluation.metrics import scores
 from lesionboard.evaluation.significance import agreement, holm, mcnemar, sign_flip
 from lesionboard.evaluation.summary import summarise
@@ -51,7 +52,10 @@ def findings_of(
     cohort: Cohort,
     settings: Ensembling,
     target_sensitivity: float | None,
+    levels: Levels | None = None,
 ) -> Findings:
+    """`levels` are the final out-of-fold answers, where more follows the ensemble."""
+
     def decided(probabilities: np.ndarray) -> Cohort:
         return cross_fitted(cohort, probabilities, selection.blocks, target_sensitivity)
 
@@ -79,8 +83,11 @@ def findings_of(
                 diagnostics={key: float(values.mean()) for key, values in diagnostics.items()},
             )
         )
-    nested, nested_best = (
-        (decided(p), p) for p in (selection.nested, selection.nested_best_member)
+    final = levels.cases.probabilities if levels else selection.nested
+    nested, nested_best = ((decided(p), p) for p in (final, selection.nested_best_member))
+    scored = HeldOutScores(
+        summary=summarise(*nested, levels),
+        answers=levels.columns(cohort.classes, cohort.positive_index) if levels else {},
     )
     best_point = operating_point(cohort, selection.nested_best_member, target_sensitivity)
     return Findings(
@@ -90,9 +97,7 @@ def findings_of(
         ensembles=ensembles,
         chosen=selection.chosen,
         agreement=agreement(pool.probabilities[:, ranked]),
-        assessments={
-            "oof": Assessment.of(HeldOutScores(summary=summarise(*nested)), nested, nested_best)
-        },
-        operating_point=operating_point(cohort, selection.nested, target_sensitivity),
+        assessments={"oof": Assessment.of(scored, nested, nested_best, None, selection.nested)},
+        operating_point=operating_point(cohort, final, target_sensitivity),
         best_member_threshold=best_point.threshold if best_point else None,
     )

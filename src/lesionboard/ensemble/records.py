@@ -46,6 +46,13 @@ class EnsembleRecord(Record):
     steps: list[tuple[str, float]] = []  # of greedy selection: each pick, and the log loss after it
 
 
+class ExaminerRecord(Spec):
+    pooling: str
+    log_losses: dict[str, float]  # of each way of pooling, on cases that it was not fitted on
+    views: list[str]
+    operating_point: OperatingPoint | None
+
+
 class Assessment(HeldOutScores):
     """The chosen ensemble and the best single member, on one set of cases."""
 
@@ -56,6 +63,7 @@ class Assessment(HeldOutScores):
     predicted: list[int] = []  # studies of bundle formats 1 and 2 lack it
     title: str | None = None  # of an external set
     finder: FinderScores | None = None  # from the image alone
+    cases: list[int] = []  # their positions in cases.json, the external after the internal
 
     @classmethod
     def of(
@@ -64,13 +72,19 @@ class Assessment(HeldOutScores):
         ensemble: tuple[Cohort, np.ndarray],
         best_member: tuple[Cohort, np.ndarray],
         title: str | None = None,
+        image_only: np.ndarray | None = None,
     ) -> Self:
-        """Each model is given as a cohort at its own threshold, and its probabilities for it."""
+        """Each model is given as a cohort at its own threshold, and its probabilities for it.
+
+        The member has no clinical variables, so it is compared with the ensemble's `image_only`.
+        """
         cohort, probabilities = ensemble
         return cls(
             **dict(scores),
             best_member=score(*best_member),
-            gain=compare(cohort, probabilities, best_member[1]),
+            gain=compare(
+                cohort, probabilities if image_only is None else image_only, best_member[1]
+            ),
             labels=cohort.labels.tolist(),
             probabilities=probabilities.round(6).tolist(),
             predicted=cohort.decide(probabilities).tolist(),
@@ -88,6 +102,10 @@ class Findings(Spec):
     assessments: dict[str, Assessment]  # oof, test, external, external2, ...
     operating_point: OperatingPoint | None = None
     best_member_threshold: float | None = None
+    clinical: list[str] = []
+    examiner: ExaminerRecord | None = None
+    # So that DVC writes the report again when only a cell that it shows has changed.
+    cases_hash: str = ""
     latency_ms: float = 0  # measured, for one case
     # With a finder: the way that these results are for, and the same results for the other way.
     way: Way | None = None
@@ -119,10 +137,12 @@ class Findings(Spec):
         ensemble: np.ndarray,
         best_member: np.ndarray,
         title: str | None = None,
+        image_only: np.ndarray | None = None,
     ) -> Assessment:
         """Score each model at its own threshold, on the held-out cases that do not leak."""
         reference = cohort.at(self.best_member_threshold), best_member
-        return Assessment.of(scores, (cohort.at(self.threshold), ensemble), reference, title)
+        ours = cohort.at(self.threshold), ensemble
+        return Assessment.of(scores, ours, reference, title, image_only)
 
     def metrics(self) -> dict[str, float]:
         """The metrics under their MLflow and DVC names, which contain nothing from the user's files."""
@@ -153,6 +173,7 @@ class Findings(Spec):
         for part, assessment in self.assessments.items():
             flat |= {f"{part}_{name}": e.value for name, e in assessment.summary.metrics.items()}
             flat |= {f"{part}_{name}": value for name, value in assessment.trust.items()}
+            flat |= {f"{part}_{n}": v for n, v in assessment.summary.other_metrics().items()}
             for name in ("auc", "accuracy", "sensitivity", "specificity"):
                 estimate = assessment.summary.metrics.get(name)
                 if estimate and estimate.low is not None and estimate.high is not None:

@@ -14,7 +14,7 @@ from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.inference.steps.operations import log
-from lesionboard.learners.folds import assign_folds
+from lesionboard.learners.folds import assign_folds, standard_error
 from lesionboard.runtime import Progress, in_threads, quietly
 
 BLOCKS = 5
@@ -134,14 +134,8 @@ def _standings(
         for name, values in cross_fitted.items()
     }
     best = min((losses[candidate.name] for candidate in allowed), key=np.mean)
-    patient = np.unique(groups, return_inverse=True)[1]
-
-    def standard_error(gap: np.ndarray) -> float:
-        sums = np.bincount(patient, gap - gap.mean())
-        return float(np.sqrt((sums**2).sum() * len(sums) / (len(sums) - 1)) / len(gap))
-
     return {
-        name: Standing(calibrations[name], float(loss.mean()), standard_error(loss - best))
+        name: Standing(calibrations[name], float(loss.mean()), standard_error(loss - best, groups))
         for name, loss in losses.items()
     }
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
 from lesionboard.data.case import Case
+from lesionboard.data.groups import members_of
 from lesionboard.evaluation.intervals import effective_patients
 from lesionboard.inference.decision import decide
 
@@ -23,6 +25,7 @@ class Cohort:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     unidentified: np.ndarray | None = None  # true for a case with no patient id
     thresholds: np.ndarray | None = None  # out-of-fold cases use their own fold's threshold
+    opinions: np.ndarray | None = None  # of dicts, from reader to `Opinion`
 
     @classmethod
     def of(cls, cases: Sequence[Case], classes: Sequence[str], positive: str | None) -> Self:
@@ -41,6 +44,7 @@ class Cohort:
             lesions=np.array(lesions) if any(case.lesion for case in cases) else None,
             columns=columns | {"data set": np.array([case.dataset for case in cases])},
             unidentified=np.array([not case.patient for case in cases]),
+            opinions=np.array([case.opinions for case in cases], object),
         )
 
     def subset(self, keep: Any) -> Self:
@@ -49,6 +53,17 @@ class Cohort:
         }
         columns = {name: values[keep] for name, values in self.columns.items()}
         return replace(self, **arrays, columns=columns)
+
+    def examinations(self) -> list[np.ndarray]:
+        """The cases of each lesion that has one label."""
+        return [] if self.lesions is None else self.by_key(self.lesions)[0]
+
+    def by_key(self, keys: np.ndarray) -> tuple[list[np.ndarray], list[str]]:
+        """The cases of each key that has one label, and the keys with several."""
+        groups = members_of(np.unique(keys, return_inverse=True)[1])
+        pure = [not np.ptp(self.labels[rows]) for rows in groups]
+        mixed = [str(keys[rows[0]]) for rows, own in zip(groups, pure, strict=True) if not own]
+        return list(compress(groups, pure)), mixed
 
     def at(self, threshold: float | np.ndarray | None) -> Self:
         """The same cases, decided at this threshold, or with None by the most probable class."""

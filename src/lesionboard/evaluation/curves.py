@@ -1,16 +1,17 @@
-"""ROC, reliability and referral curves, each as an array of x and an array of y."""
+"""ROC, reliability, referral and decision curves."""
 
 import numpy as np
 
 MAX_POINTS = 400
 RELIABILITY_BINS = 8
 FEWEST_IN_A_BIN = 12
+RISKS = np.arange(1, 50) / 50
 
 
 def roc_curve(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     order = np.argsort(-scores.ravel(), kind="stable")
     hits = positive.ravel()[order]
-    ends = np.flatnonzero(np.diff(scores.ravel()[order], append=-1))
+    ends = np.flatnonzero(np.diff(scores.ravel()[order], append=-np.inf))
     ends = ends[np.unique(np.linspace(0, len(ends) - 1, MAX_POINTS).round().astype(int))]
     counts = np.pad([np.cumsum(~hits)[ends], np.cumsum(hits)[ends]], ((0, 0), (1, 0)))
     return counts / np.maximum(counts[:, -1:], 1)
@@ -33,3 +34,10 @@ def referral_curve(
     referred = np.linspace(0, 0.8, 41)
     kept = np.maximum(1, np.round((1 - referred) * len(labels)).astype(int))
     return np.array([referred, np.cumsum(right)[kept - 1] / kept])
+
+
+def net_benefit(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Vickers and Elkin's, from acting on every case whose score reaches each risk."""
+    acted = scores >= RISKS[:, None]
+    true, false = (acted & positive).mean(axis=1), (acted & ~positive).mean(axis=1)
+    return true - false * RISKS / (1 - RISKS)

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from lesionboard.data.case import Case, Region, covers
 from lesionboard.errors import DataError
 from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.levels import Levels
 from lesionboard.evaluation.summary import Scores, Summary, score, summarise
 from lesionboard.spec import Spec
 
@@ -19,6 +21,7 @@ class HeldOutScores(Spec):
     with_leaks: Scores | None = None
     left_out: dict[str, int] = {}  # by reason
     trust: dict[str, float] = {}
+    answers: dict[str, list[Any]] = {}  # columns, for the cases in the summary
 
 
 def score_held_out(
@@ -27,11 +30,14 @@ def score_held_out(
     leaks: np.ndarray,
     left_out: Mapping[str, int] | None = None,
     trust: Mapping[str, np.ndarray] | None = None,
+    levels: Levels | None = None,
 ) -> HeldOutScores:
     """Score held-out cases. `leaks` marks training cases, and `trust` has per-case values to average."""
     clean = ~leaks
+    levels = levels.subset(clean) if levels else None
     return HeldOutScores(
-        summary=summarise(cohort.subset(clean), probabilities[clean]),
+        summary=summarise(cohort.subset(clean), probabilities[clean], levels),
+        answers=levels.columns(cohort.classes, cohort.positive_index) if levels else {},
         with_leaks=score(cohort, probabilities) if leaks.any() else None,
         left_out=Counter(left_out) + Counter({LEAKING: int(leaks.sum())}),
         trust={name: float(values[clean].mean()) for name, values in (trust or {}).items()},

@@ -9,10 +9,12 @@ from typing import Self
 import numpy as np
 
 from lesionboard.data.case import REGIONS, Case, Region
+from lesionboard.data.groups import members_of
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.held_out import HeldOutScores, score_held_out, unscorable
-from lesionboard.inference.batch import as_array
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.evaluation.levels import Level, Levels
+from lesionboard.inference.answers import Examination, Prediction
+from lesionboard.inference.model import Model
 from lesionboard.inference.seen import was_seen
 
 
@@ -60,6 +62,23 @@ class HeldOut:
             "set_size": np.array([len(p.prediction_set) for p in predictions]),
             "out_of_distribution": np.array([p.out_of_distribution for p in predictions]),
         }
-        if model.manifest.decision.threshold is not None:
-            cohort = cohort.at(np.array([p.threshold for p in predictions]))
-        return score_held_out(cohort, as_array(predictions), self.leaks, self.left_out, trust)
+        levels, lesion_trust = Levels(Level.of(predictions)), {}
+        if cohort.lesions is not None and len(set(cohort.lesions)) < len(self.cases):
+            examined = self._examined(model, cohort.lesions, predictions)
+            levels.lesions = Level.of(examined)
+            first = [rows[0] for rows in cohort.examinations() if not self.leaks[rows[0]]]
+            held = [model.classes[cohort.labels[i]] in examined[i].prediction_set for i in first]
+            lesion_trust = {"lesion_coverage": float(np.mean(held))} if held else {}
+        cohort, shares = cohort.at(levels.cases.thresholds), levels.cases.probabilities
+        scores = score_held_out(cohort, shares, self.leaks, self.left_out, trust, levels)
+        return scores.model_copy(update={"trust": scores.trust | lesion_trust})
+
+    def _examined(
+        self, model: Model, lesions: np.ndarray, predictions: Sequence[Prediction]
+    ) -> list[Examination]:
+        """For each case. One that leaks has no part in the answer for those that do not."""
+        keys = 2 * np.unique(lesions, return_inverse=True)[1] + self.leaks
+        examined = {}
+        for rows in members_of(keys):
+            examined[keys[rows[0]]] = model.combine([predictions[row] for row in rows])
+        return [examined[key] for key in keys]

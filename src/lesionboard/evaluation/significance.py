@@ -60,6 +60,15 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(adjusted, 1)[np.argsort(order)].tolist()
 
 
+def paired_difference(value: float, resampled: np.ndarray, people: float) -> Difference:
+    """From its bootstrap over patients, of whom the rarest class has `people`."""
+    estimate, p = Estimate.resampled(value, resampled, people), None
+    if estimate.low is not None:
+        error = np.nanstd(resampled) * np.sqrt(people / (people - 1))
+        p = 2 * float(stdtr(people - 1, -abs(value) / error))
+    return Difference(**dict(estimate), p=p)
+
+
 def compare(cohort: Cohort, probabilities: np.ndarray, reference: np.ndarray) -> Comparison:
     labels, patients, models = cohort.labels, cohort.patients, (probabilities, reference)
     ours, theirs = (scores(labels, p, p.argmax(axis=1)) for p in models)
@@ -69,14 +78,10 @@ def compare(cohort: Cohort, probabilities: np.ndarray, reference: np.ndarray) ->
     for name in Comparison.model_fields.keys() & ours.keys():
         value, resampled = ours[name] - theirs[name], drawn[name] - drawn_reference[name]
         people = effective_patients(patients) if name == "accuracy" else rarest
-        estimate, p = Estimate.resampled(value, resampled, people), None
-        if name == "accuracy":
-            right, other_right = (each.argmax(axis=1) == labels for each in models)
-            p = sign_flip(right, other_right, patients)
-        elif estimate.low is not None:
-            error = np.nanstd(resampled) * np.sqrt(people / (people - 1))
-            p = 2 * float(stdtr(people - 1, -abs(value) / error))
-        differences[name] = Difference(**dict(estimate), p=p)
+        differences[name] = paired_difference(value, resampled, people)
+    right, other_right = (each.argmax(axis=1) == labels for each in models)
+    exact = {"p": sign_flip(right, other_right, patients)}
+    differences["accuracy"] = differences["accuracy"].model_copy(update=exact)
     return Comparison(**differences)
 
 

@@ -2,15 +2,22 @@
 
 import numpy as np
 
+from lesionboard.data.case import Opinion
+from lesionboard.data.labels import label_key
 from lesionboard.evaluation import intervals
 from lesionboard.evaluation.calibration import slope_and_intercept
 from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.curves import net_benefit
 from lesionboard.evaluation.estimate import Estimate
+from lesionboard.evaluation.levels import PLAIN_MEAN, Level, Levels
 from lesionboard.evaluation.metrics import RATES, bootstrap, confusion, weighted_scores
+from lesionboard.evaluation.readers import ReaderComparison, compare_reader
+from lesionboard.evaluation.significance import Comparison, compare
 from lesionboard.evaluation.subgroups import subgroups_of
 from lesionboard.spec import Spec
 
 SUBGROUP_RESAMPLES = 200
+COMPARED = ("auc", "most_probable_accuracy", "log_loss")
 # The overall scores that are means of a score of each class.
 MEANS = {"auc": "auc", "balanced_accuracy": "sensitivity"} | {f"macro_{r}": r for r in RATES}
 
@@ -31,12 +38,38 @@ class Scores(Spec):
         return f"{self.cases - self.unidentified} cases of {self.patients} patients{others}"
 
 
+class Rival(Spec):
+    """A simpler model on the same cases, decided by the most probable class."""
+
+    metrics: dict[str, Estimate]
+    gain: Comparison  # the model's, over it
+
+
 class Summary(Scores):
     positive_class: str | None = None
     per_lesion: Scores | None = None
     per_patient: Scores | None = None
     mixed_label_patients: list[str] = []
     subgroups: dict[str, dict[str, Scores]] = {}
+    rivals: dict[str, dict[str, Rival]] = {}  # by unit, `cases` or `lesions`, and name
+    readers: dict[str, ReaderComparison] = {}
+    net_benefit: dict[
+        str, list[float]
+    ] = {}  # at each of `curves.RISKS`; like readers, by lesion if any
+
+    def other_metrics(self) -> dict[str, float]:
+        """Of lesions, patients, simpler models and readers, who are numbered and not named."""
+        units = {"lesion_": self.per_lesion, "patient_": self.per_patient}
+        scored = {lead: own.metrics for lead, own in units.items() if own}
+        for unit, rivals in self.rivals.items():
+            lead = "lesion_" * (unit == "lesions")
+            scored |= {f"{lead}{name}_": rival.metrics for name, rival in rivals.items()}
+        for number, reader in enumerate(self.readers.values(), 1):
+            for who in ("reader", "model", "together"):
+                lead = f"reader{number}_" + f"{who}_" * (who != "reader")
+                scored[lead] = {name: getattr(c, who) for name, c in reader.scores.items()}
+        shown = (*COMPARED, "accuracy", "sensitivity", "specificity")
+        return {lead + n: own[n].value for lead, own in scored.items() for n in shown if n in own}
 
 
 def score(
@@ -130,12 +163,22 @@ def _mean_of(estimates: list[Estimate | None], resampled: np.ndarray, name: str)
     return Estimate.within(float(values.mean()), interval)
 
 
-def summarise(cohort: Cohort, probabilities: np.ndarray) -> Summary:
+def summarise(cohort: Cohort, probabilities: np.ndarray, levels: Levels | None = None) -> Summary:
+    """`levels` has the model's answers for examinations, and those of simpler models."""
+    levels = levels or Levels(Level(probabilities))
     known = cohort.subset(cohort.identified)
-    per_patient, mixed = _pooled(known, probabilities[cohort.identified], known.patients)
-    per_lesion = None
-    if cohort.lesions is not None:
-        per_lesion, _ = _pooled(cohort, probabilities, cohort.lesions)
+    patients, mixed = known.by_key(known.patients)
+    per_patient = None
+    if patients and len(patients) + len(mixed) < len(known.labels):
+        means = _means(probabilities[cohort.identified], patients)
+        per_patient = score(known.subset([rows[0] for rows in patients]), means)
+    rivals = {"cases": _rivals(cohort, levels.cases)}
+    per_lesion, lesions = None, cohort.examinations()
+    if any(len(rows) > 1 for rows in lesions):
+        units, level = _by_lesion(cohort, levels, lesions)
+        per_lesion, rivals["lesions"] = score(units, level.probabilities), _rivals(units, level)
+    else:
+        units, level, lesions = cohort, levels.cases, list(np.arange(len(probabilities))[:, None])
     subgroups = {
         name: {
             level: score(cohort.subset(cases), probabilities[cases], SUBGROUP_RESAMPLES)
@@ -151,18 +194,67 @@ def summarise(cohort: Cohort, probabilities: np.ndarray) -> Summary:
         per_patient=per_patient,
         mixed_label_patients=mixed,
         subgroups=subgroups,
+        rivals={unit: own for unit, own in rivals.items() if own},
+        readers=_readers(units, level.probabilities, cohort, lesions),
+        net_benefit=_net_benefit(units, level),
     )
 
 
-def _pooled(
-    cohort: Cohort, probabilities: np.ndarray, keys: np.ndarray
-) -> tuple[Scores | None, list[str]]:
-    """Scores of each key's mean probabilities, and the keys that are left out for mixed labels."""
-    names, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    if len(names) == len(keys):
-        return None, []
-    pure = np.bincount(place, cohort.labels != cohort.labels[first][place]) == 0
-    sums = np.column_stack([np.bincount(place, column) for column in probabilities.T])
-    means = sums / np.bincount(place)[:, None]
-    scores = score(cohort.subset(first[pure]), means[pure]) if pure.any() else None
-    return scores, names[~pure].tolist()
+def _net_benefit(cohort: Cohort, level: Level) -> dict[str, list[float]]:
+    if (index := cohort.positive_index) is None:
+        return {}
+    models = {
+        "model": level.probabilities,
+        **level.rivals,
+        "everyone": np.ones_like(level.probabilities),
+    }
+    return {
+        name: net_benefit(cohort.labels == index, shares[:, index]).round(4).tolist()
+        for name, shares in models.items()
+        if name != PLAIN_MEAN
+    }
+
+
+def _means(probabilities: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
+    return np.array([probabilities[rows].mean(axis=0) for rows in groups])
+
+
+def _by_lesion(cohort: Cohort, levels: Levels, lesions: list[np.ndarray]) -> tuple[Cohort, Level]:
+    first = [rows[0] for rows in lesions]
+    if levels.lesions is None:
+        return cohort.subset(first), Level(_means(levels.cases.probabilities, lesions))
+    level = levels.lesions.subset(first)
+    plain = _means(levels.cases.image_only, lesions)
+    if not np.allclose(plain, level.probabilities):
+        level.rivals[PLAIN_MEAN] = plain
+    return cohort.subset(first).at(level.thresholds), level
+
+
+def _rivals(cohort: Cohort, level: Level) -> dict[str, Rival]:
+    rivals = {}
+    for name, shares in level.rivals.items():
+        metrics = score(cohort.at(None), shares).metrics
+        rivals[name] = Rival(
+            metrics={key: metrics[key] for key in COMPARED if key in metrics},
+            gain=compare(cohort, level.probabilities, shares),
+        )
+    return rivals
+
+
+def _readers(
+    units: Cohort, probabilities: np.ndarray, cases: Cohort, groups: list[np.ndarray]
+) -> dict[str, ReaderComparison]:
+    """An examination takes the most suspicious of its rows' scores."""
+    opinions = [] if cases.opinions is None else cases.opinions.tolist()
+    positive = label_key(cases.positive or "")
+
+    def suspicion(opinion: Opinion) -> tuple[float, str]:
+        return (opinion.said == positive if opinion.rank is None else opinion.rank), opinion.said
+
+    compared, unit = {}, "cases" if units is cases else "lesions"
+    for reader in dict.fromkeys(name for own in opinions for name in own):
+        given = ([opinions[i][reader] for i in rows if reader in opinions[i]] for rows in groups)
+        highest = [max(own, key=suspicion, default=None) for own in given]
+        if comparison := compare_reader(units, probabilities, highest, unit):
+            compared[reader] = comparison
+    return compared

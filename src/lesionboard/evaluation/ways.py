@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from lesionboard.data.case import Case, Scan
+from lesionboard.data.clinical import Facts
 from lesionboard.data.decode import read_alone
 from lesionboard.data.listing import raise_fatal, unusable
 from lesionboard.data.profile import usable_region
 from lesionboard.errors import DataError
 from lesionboard.evaluation.finding import FinderScores, finder_scores, match_marks
+from lesionboard.inference.answers import Prediction
 from lesionboard.inference.batch import read
 from lesionboard.inference.manifest import Manifest, Way
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.model import Model
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.runtime import Progress, in_threads, quietly
 
@@ -41,11 +43,13 @@ def predict_ways(
     engine = model.engine.for_many(len(cases))
 
     def one(case: Case) -> list[Prediction] | DataError:
+        facts = Facts.of(case)
         try:
             if case.region == "none" and model.manifest.finder:
-                return [model.classify(model.inputs(read_alone(case, load), engine))] * len(ways)
+                alone = model.inputs(read_alone(case, load), engine)
+                return [model.classify(alone, facts)] * len(ways)
             supplied = model.inputs(load(case), engine)
-            return [model.classify(inputs_in(way, case, supplied)) for way in ways]
+            return [model.classify(inputs_in(way, case, supplied), facts) for way in ways]
         except DataError as error:
             return error
 

@@ -29,6 +29,7 @@ class Attention:
 
 def attention(inputs: Inputs, replicas: Sequence[Replica], target: int) -> Attention | None:
     """The mean map of the replicas' networks for class `target`; None if they have no network."""
+    inputs = inputs.on_one_slice()
     heads = [inputs.engine.step(replica.head) for replica in replicas]
     pooled = any(source.pooling for source, _ in _networks(inputs, replicas[0]))
     if all(map(has_gradient, heads)) and not pooled:

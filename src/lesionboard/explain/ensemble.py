@@ -6,11 +6,13 @@ from typing import Literal
 import numpy as np
 
 from lesionboard.data.case import Scan
+from lesionboard.data.clinical import Facts
 from lesionboard.explain.attention import attention, normalised
 from lesionboard.explain.consistency import consistency
 from lesionboard.explain.drivers import driving_features
 from lesionboard.explain.tissue_map import tumour_map
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.answers import Prediction
+from lesionboard.inference.model import Model
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.sources.predictor import Predictor
 
@@ -27,14 +29,16 @@ class Explanation:
     features: dict[str, dict[str, float]]  # by member, the named features that drove it
 
 
-def explain_scan(model: Model, scan: Scan, choice: MapChoice = "highest_mass") -> Explanation:
+def explain_scan(
+    model: Model, scan: Scan, choice: MapChoice = "highest_mass", facts: Facts | None = None
+) -> Explanation:
     """Explain one case. A member's mass is its out-of-fold accuracy times its probability for the
     answer.
     """
     if window := model.manifest.tissue_window:
         heat_map = tumour_map(model, scan, window)
         return Explanation(scan, None, heat_map, {model.name: "tumour probability"}, None, {})
-    inputs, prediction = model.most_suspicious(model.inputs(scan))
+    inputs, prediction = model.most_suspicious(model.inputs(scan), facts)
     scan = inputs.scan
     members = model.manifest.answering("given" if prediction.region == "given" else "alone").members
     targets = {member.name: _target(model, inputs, member, prediction) for member in members}

@@ -1,9 +1,11 @@
 """Shape and margin of a lesion, from its mask."""
 
+from dataclasses import astuple
+
 import cv2
 import numpy as np
 
-from lesionboard.data.case import Box, Scan
+from lesionboard.data.case import Box, Scan, Solid
 
 NAMES = (
     "solidity",
@@ -18,6 +20,14 @@ NAMES = (
     "edge sharpness",
     "unevenness inside",
     "shadow behind",
+)
+SOLID_NAMES = (
+    "volume",
+    "surface area",
+    "longest diameter in 3D",
+    "sphericity",
+    "elongation in 3D",
+    "flatness",
 )
 # Lesions are measured at one size, so that the scanner's resolution does not show in the outline.
 SPAN = 96
@@ -64,6 +74,11 @@ def shape_features(scan: Scan) -> np.ndarray:
             _contrast(beside, below[:, x + width // 4 : x + width - width // 4]),
         ]
     )
+
+
+def solid_features(solid: Solid | None) -> np.ndarray:
+    """As logarithms, since volumes span orders of magnitude."""
+    return np.log(astuple(solid)) if solid else np.full(len(SOLID_NAMES), np.nan)
 
 
 def _contrast(one: np.ndarray, other: np.ndarray) -> float:

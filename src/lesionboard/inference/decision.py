@@ -61,3 +61,20 @@ class OperatingPoint(Spec):
             f"{rule}, a cut-off that aims at a sensitivity of {100 * self.target_sensitivity:g}% "
             "on cases like those it was set on"
         )
+
+
+class Decision(Spec):
+    """What turns probabilities into an answer."""
+
+    calibration: str
+    coverage: float
+    conformal_floor: float
+    target_sensitivity: float | None = None
+    threshold: float | None = None  # on the positive class's probability
+    positive_patients: int | None = None  # the number that the threshold was fitted on
+
+    def operating_point(self, positive_class: str | None) -> OperatingPoint | None:
+        if positive_class is None or self.threshold is None:
+            return None
+        stored = self.model_dump(include=set(OperatingPoint.model_fields))
+        return OperatingPoint(positive_class=positive_class, **stored)

@@ -9,9 +9,10 @@ import safetensors.numpy
 
 from lesionboard.data.case import Box, Scan
 from lesionboard.errors import DataError, ModelError
+from lesionboard.inference.answers import Prediction
 from lesionboard.inference.decision import decide
 from lesionboard.inference.manifest import Way
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.model import Model
 from lesionboard.inference.novelty import appearance
 from lesionboard.spec import Spec
 
@@ -61,7 +62,7 @@ def region_size(box: Box | None, scan: Scan) -> float:
 def observe(scan: Scan, prediction: Prediction) -> Observation:
     """`scan` is the frame that was classified."""
     way: Way = "given" if prediction.region == "given" else "alone"
-    shares = list(prediction.probabilities.values())
+    shares = prediction.evidence.probabilities.tolist()
     return Observation(appearance(scan), region_size(prediction.box, scan), shares, way)
 
 

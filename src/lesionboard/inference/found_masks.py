@@ -8,7 +8,7 @@ from PIL import Image
 from lesionboard.data.case import Scan
 from lesionboard.data.regions.marks import filled
 from lesionboard.files import atomic
-from lesionboard.inference.model import Prediction
+from lesionboard.inference.answers import Prediction
 
 
 def write_found_mask(path: Path, scan: Scan, prediction: Prediction) -> bool:

@@ -9,10 +9,13 @@ from typing import Literal
 
 from lesionboard.blobs import NAME, Blobs
 from lesionboard.data.case import REGIONS, Region
+from lesionboard.data.clinical import Kind
 from lesionboard.errors import ModelError
-from lesionboard.inference.decision import OperatingPoint
+from lesionboard.inference.additive import Additive, Clinical
+from lesionboard.inference.decision import Decision, OperatingPoint
 from lesionboard.inference.engine import Precision
 from lesionboard.inference.finder import Finder
+from lesionboard.inference.pooling import Pooling
 from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.spec import Spec
 
@@ -22,15 +25,14 @@ FILE_NAME = "bundle.json"
 Way = Literal["given", "alone"]
 
 
-class Decision(Spec):
-    """What turns the combiner's output into an answer."""
+class Examiner(Spec):
+    """What gives several images of a lesion one answer, with a decision of its own."""
 
-    calibration: str
-    coverage: float
-    conformal_floor: float
-    target_sensitivity: float | None = None
-    threshold: float | None = None  # on the positive class's probability
-    positive_patients: int | None = None  # the number that the threshold was fitted on
+    pooling: Pooling
+    views: tuple[str, ...]
+    images: Additive
+    clinical: Clinical | None
+    decision: Decision
 
 
 class Ensemble(Spec):
@@ -39,7 +41,13 @@ class Ensemble(Spec):
     members: tuple[Predictor, ...]
     combiner_name: str
     combiner: str
-    decision: Decision
+    decision: Decision  # its calibration comes before the clinical variables, and the rest after
+    clinical: Clinical | None = None
+    examiner: Examiner | None = None  # without one, an examination's images are averaged
+
+    @property
+    def last_calibration(self) -> str | None:
+        return self.clinical.calibration if self.clinical else None
 
 
 class Manifest(Ensemble):
@@ -54,6 +62,7 @@ class Manifest(Ensemble):
     seen: str
     precision: Precision = "float32"
     tissue_window: int | None = None  # set when it tells tumour patches from parenchyma
+    several_slices: bool = False  # whether a mask volume's lesion is read beyond its largest slice
     finder: Finder | None = None
     alone: Ensemble | None = None
     headline: Way = "given"
@@ -84,10 +93,28 @@ class Manifest(Ensemble):
 
     @property
     def operating_point(self) -> OperatingPoint | None:
-        if self.positive_class is None or self.decision.threshold is None:
-            return None
-        stored = self.decision.model_dump(include=set(OperatingPoint.model_fields))
-        return OperatingPoint(positive_class=self.positive_class, **stored)
+        return self.decision.operating_point(self.positive_class)
+
+    @property
+    def lesion_operating_point(self) -> OperatingPoint | None:
+        return (
+            self.examiner.decision.operating_point(self.positive_class) if self.examiner else None
+        )
+
+    @property
+    def positive_index(self) -> int | None:
+        return self.classes.index(self.positive_class) if self.positive_class else None
+
+    @property
+    def variables(self) -> dict[str, Kind]:
+        return self.clinical.fused.kinds if self.clinical else {}
+
+    @property
+    def compares_views(self) -> bool:
+        """Whether an examination's answer reads the lesion's brightness in each view."""
+        examiners = [own.examiner for own in (self, self.alone) if own and own.examiner]
+        has_region = self.finder is not None or self.needs != "none"
+        return has_region and any(examiner.pooling == "learned" for examiner in examiners)
 
     def blob_names(self) -> list[str]:
         return sorted(set(re.findall(NAME, self.model_dump_json())))

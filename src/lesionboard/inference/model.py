@@ -1,6 +1,6 @@
 """A loaded bundle: the one path from a scan to an answer."""
 
-import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,21 @@ import numpy as np
 
 from lesionboard.blobs import Blobs
 from lesionboard.data.case import Box, Scan
+from lesionboard.data.clinical import Facts, given_cells, view_key
 from lesionboard.data.decode import open_stack, read_scan
 from lesionboard.data.formats.opening import FileSource
-from lesionboard.data.regions.marks import Outline, longest_mm, outline_of
+from lesionboard.data.regions.marks import longest_mm, outline_of
 from lesionboard.data.views import require_region
 from lesionboard.errors import DataError
-from lesionboard.inference.decision import by_suspicion, decide
+from lesionboard.features.enhancement import brightness
+from lesionboard.inference.answers import Examination, FindingAnswer, Prediction
+from lesionboard.inference.decision import by_suspicion
 from lesionboard.inference.engine import Engine
-from lesionboard.inference.locating import Located, Origin, locate
+from lesionboard.inference.examining import Reasoned, examine
+from lesionboard.inference.locating import locate
 from lesionboard.inference.manifest import read_manifest
 from lesionboard.inference.novelty import is_novel
+from lesionboard.inference.pooling import Evidence
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.steps.evidence import fuse_evidence
 from lesionboard.runtime import in_threads
@@ -30,105 +35,14 @@ NOTHING_CONVINCING = (
 
 
 @dataclass(frozen=True)
-class FindingAnswer:
-    """The answer for one of a case's separate lesions."""
+class _Lesion:
+    """One of a case's lesions, as the ensemble has answered for it."""
 
-    box: Box  # in the stored frame's pixels
-    frame: int
-    prediction: str
-    probabilities: dict[str, float]
-    outline: Outline | None  # likewise; None for a box that was used as it is
-    confidence: float | None  # the finder's, if it drew the outline
-    size_mm: float | None  # the longest diameter, where the spacing is known
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """A model's answer for one case.
-
-    Attributes
-    ----------
-    prediction : str
-        The predicted class, at the operating point if the model has one.
-    probabilities : dict
-        The calibrated probability of each class.
-    prediction_set : list of str
-        The conformal set: classes that include the true one at the model's coverage.
-    disagreement : float
-        The members' mean total-variation distance from their mean, from 0 to 1.
-    out_of_distribution : bool
-        Whether the image is unlike the training images.
-    above_threshold : bool or None
-        Whether the positive class reaches the threshold. None with no operating point.
-    conflict : float or None
-        With evidence fusion, the conflict between the members.
-    uncommitted : float or None
-        With evidence fusion, the mass that is assigned to no single class.
-    members : dict
-        Each member's probabilities, by class.
-    most_probable : str
-        The class with the highest probability.
-    findings : list of FindingAnswer
-        The answer for each separate lesion. The first is the one that the case is answered for.
-    threshold : float or None
-        The cut-off on the positive class's probability that this case was decided at.
-    region : {"given", "found", "none"}
-        Whether the lesion's region was given, or found by the model, or there is none.
-    outline : list of tuple or None
-        The (x, y) corners of the lesion's outline, in the stored frame's pixels.
-    box : Box or None
-        Its box, as (x, y, width, height).
-    frame : int
-        The frame that was classified.
-    confidence : float or None
-        The finder's confidence in the lesion, or in its best guess when `region` is "none".
-    size_mm : float or None
-        The lesion's longest diameter, where the spacing is known.
-    note : str or None
-        Set when a model with no normal class found nothing convincing.
-
-    Examples
-    --------
-    >>> answer = lesionboard.load("breast").predict("scan.png", mask="mask.png")  # doctest: +SKIP
-    >>> answer.prediction, answer.probabilities  # doctest: +SKIP
-    """
-
-    prediction: str
-    probabilities: dict[str, float]
-    prediction_set: list[str]
-    disagreement: float
-    out_of_distribution: bool
-    above_threshold: bool | None
-    conflict: float | None
-    uncommitted: float | None
-    members: dict[str, dict[str, float]]
-    most_probable: str
-    findings: list[FindingAnswer]
-    threshold: float | None
-    region: Origin
-    outline: Outline | None
-    box: Box | None
-    frame: int
+    inputs: Inputs
     confidence: float | None
-    size_mm: float | None
-    note: str | None
-
-    def row(self) -> dict[str, Any]:
-        """As the flat columns of `lesionboard predict`."""
-        rest = {k: v for k, v in vars(self).items() if v is not None and not isinstance(v, dict)}
-        shares = {f"p_{name}": share for name, share in self.probabilities.items()}
-        flat = {"prediction_set": "|".join(self.prediction_set), "findings": len(self.findings)}
-        place = {
-            "region": self.region,
-            "box": self.box and ",".join(map(str, self.box)),
-            "frame": self.frame,
-            "confidence": self.confidence,
-            "size_mm": self.size_mm,
-            "note": self.note,
-            "outline": self.outline and json.dumps(self.outline, separators=(",", ":")),
-        }
-        rest = {name: value for name, value in rest.items() if name not in place}
-        return {"prediction": None} | shares | rest | flat | place
+    members: np.ndarray  # (members, classes)
+    image_only: np.ndarray
+    verdict: dict[str, Any]
 
 
 class Model:
@@ -160,8 +74,6 @@ class Model:
         self.manifest = read_manifest(folder)
         self.name, self.version = name or self.manifest.name, version
         self.classes = self.manifest.classes
-        positive = self.manifest.positive_class
-        self._positive_index = self.classes.index(positive) if positive else None
         self.engine = Engine(Blobs(folder / "blobs"), self.manifest.precision)
 
     def predict(
@@ -175,6 +87,8 @@ class Model:
         frame: int | None = None,
         phase: int | None = None,
         spacing: tuple[float, float] | None = None,
+        view: str | None = None,
+        clinical: Mapping[str, Any] | None = None,
     ) -> Prediction:
         """Classify one case.
 
@@ -196,6 +110,10 @@ class Model:
             The phase of an image that has several.
         spacing : tuple of float, optional
             Millimetres between rows and between columns.
+        view : str, optional
+            The image's role in an examination, such as "CC" or "arterial".
+        clinical : dict, optional
+            The clinical variables' values, by name. One that is left out counts as missing.
 
         Returns
         -------
@@ -220,7 +138,45 @@ class Model:
             click=click,
             search_frames=self.manifest.finder is not None,
         )
-        return self.classify(self.inputs(scan))
+        return self.classify(self.inputs(scan), self.facts(view, phase, clinical))
+
+    def examine(
+        self, images: Sequence[Mapping[str, Any]], *, clinical: Mapping[str, Any] | None = None
+    ) -> Examination:
+        """Give one answer for several views, phases or slices of a lesion.
+
+        Parameters
+        ----------
+        images : list of dict
+            For each image, the arguments of `predict` by name: `image`, and `view`, `mask` and so
+            on as needed.
+        clinical : dict, optional
+            The clinical variables' values, by name.
+
+        Returns
+        -------
+        Examination
+            The answer, with each image's own in `images`.
+
+        Examples
+        --------
+        >>> views = [{"image": "cc.dcm", "view": "CC"}, {"image": "mlo.dcm", "view": "MLO"}]
+        >>> model.examine(views, clinical={"age": 61}).probabilities  # doctest: +SKIP
+        """
+        if not images or not all(isinstance(each, Mapping) and "image" in each for each in images):
+            raise DataError(
+                "an examination is a list of images, each as {'image': ..., 'view': ...}"
+            )
+        each = in_threads(lambda own: self.predict(**{"clinical": clinical, **own}), images)
+        return self.combine(list(each))
+
+    def combine(self, images: Sequence[Prediction]) -> Examination:
+        return examine(self.manifest, self.engine, images)
+
+    def facts(
+        self, view: str | None, phase: str | int | None, clinical: Mapping[str, Any] | None
+    ) -> Facts:
+        return Facts(view_key(view, phase), given_cells(clinical, self.manifest.variables))
 
     def inputs(self, scan: Scan, engine: Engine | None = None) -> Inputs:
         require_region(scan, self.manifest.needs)
@@ -229,46 +185,48 @@ class Model:
             require_region(scan, "box")
         if scan.click and not self.manifest.finder:
             raise DataError("this model has no finder for a `click` to steer: leave it out")
+        if not self.manifest.several_slices:
+            scan = scan.on_one_slice()
         return Inputs(scan, engine or self.engine)
 
-    def classify(self, inputs: Inputs) -> Prediction:
-        return self.most_suspicious(inputs)[1]
+    def classify(self, inputs: Inputs, facts: Facts | None = None) -> Prediction:
+        return self.most_suspicious(inputs, facts)[1]
 
-    def most_suspicious(self, inputs: Inputs) -> tuple[Inputs, Prediction]:
+    def most_suspicious(
+        self, inputs: Inputs, facts: Facts | None = None
+    ) -> tuple[Inputs, Prediction]:
         """The inputs and the prediction of the case's most suspicious lesion."""
+        facts = facts or Facts()
+        values = facts.values(self.manifest.variables)
         located = locate(self.manifest, inputs)
         manifest = self.manifest.answering(located.way)
-        decision, combiner = manifest.decision, self.engine.step(manifest.combiner)
+        clinical, combiner = manifest.clinical, self.engine.step(manifest.combiner)
         by_lesion = np.stack([located.shares(manifest, m) for m in manifest.members], axis=1)
         combined = combiner(by_lesion.reshape(len(by_lesion), -1))
-        calibrated = self.engine.step(decision.calibration)(combined)
-        order = by_suspicion(calibrated, self._positive_index).tolist()
-        answers = [self._answer(located, i, calibrated[i], decision.threshold) for i in order]
-        findings = [answer for answer in answers if answer]
-        first, members, lesion = order[0], by_lesion[order[0]], located.lesions[order[0]]
+        calibrated = self.engine.step(manifest.decision.calibration)(combined)
 
-        probabilities = self._by_class(calibrated[first])
-        ranked = sorted(probabilities, key=lambda name: -probabilities[name])
-        prediction = self.decide(calibrated[first], decision.threshold)
-        likely = ranked[: max(1, int((calibrated[first] >= decision.conformal_floor).sum()))]
-        conflict = uncommitted = above_threshold = None
+        def answered(index: int) -> _Lesion:
+            reasoned = Reasoned(calibrated[[index]]).with_clinical(clinical, values)
+            reasoned = reasoned.calibrated(self.engine, manifest.last_calibration)
+            own = located.lesions[index], located.confidences[index], by_lesion[index]
+            return _Lesion(*own, calibrated[index], reasoned.verdict(manifest, manifest.decision))
+
+        lesions = [answered(i) for i in by_suspicion(calibrated, manifest.positive_index).tolist()]
+        first, finder = lesions[0], manifest.finder
+        scan, members = first.inputs.scan, first.members
+        reported = scan.box is not None and not (finder and located.origin == "none")
+        findings = [_finding(lesion) for lesion in lesions if reported]
+        conflict = uncommitted = None
         if combiner.operation == "evidence":
             evidence = fuse_evidence(members[None], **combiner.arrays)
             conflict, uncommitted = float(evidence.conflict[0]), float(evidence.uncommitted[0])
-        if decision.threshold is not None:
-            above_threshold = prediction == manifest.positive_class
-        finder, unconvinced = manifest.finder, False
+        unconvinced = False
         if finder and finder.normal_class is None:
             unconvinced = located.origin == "none" or located.presence < finder.usual_confidence
-        return lesion, Prediction(
-            prediction=prediction,
-            most_probable=ranked[0],
-            probabilities=probabilities,
-            prediction_set=[name for name in ranked if name in likely or name == prediction],
+        return first.inputs, Prediction(
+            **first.verdict,
             disagreement=float(np.abs(members - members.mean(axis=0)).sum(axis=1).mean() / 2),
-            out_of_distribution=is_novel(self.engine.step(manifest.novelty), lesion.scan),
-            threshold=decision.threshold,
-            above_threshold=above_threshold,
+            out_of_distribution=is_novel(self.engine.step(manifest.novelty), scan),
             conflict=conflict,
             uncommitted=uncommitted,
             members={
@@ -278,32 +236,18 @@ class Model:
             region=located.origin,
             outline=findings[0].outline if findings else None,
             box=findings[0].box if findings else None,
-            frame=lesion.scan.frame,
-            confidence=located.confidences[first],
-            size_mm=findings[0].size_mm if findings else None,
-            note=NOTHING_CONVINCING if unconvinced else None,
-        )
-
-    def _answer(
-        self, located: Located, index: int, calibrated: np.ndarray, threshold: float | None
-    ) -> FindingAnswer | None:
-        scan = located.lesions[index].scan
-        if scan.box is None or (self.manifest.finder and located.origin == "none"):
-            return None
-        outline = None if scan.mask is None else outline_of(scan.mask, scan.origin)
-        return FindingAnswer(
-            box=scan.box.shift(*scan.origin),
             frame=scan.frame,
-            prediction=self.decide(calibrated, threshold),
-            probabilities=self._by_class(calibrated),
-            outline=outline,
-            confidence=located.confidences[index],
-            size_mm=longest_mm(scan, outline),
+            confidence=first.confidence,
+            size_mm=findings[0].size_mm if findings else None,
+            solid=scan.solid,
+            note=NOTHING_CONVINCING if unconvinced else None,
+            evidence=Evidence(
+                first.image_only,
+                facts.view,
+                brightness(scan) if self.manifest.compares_views and facts.view else None,
+                values,
+            ),
         )
-
-    def decide(self, probabilities: np.ndarray, threshold: float | None) -> str:
-        """The prediction for one case's calibrated probabilities, or for a lesion's mean."""
-        return self.classes[decide(probabilities[None], self._positive_index, threshold)[0]]
 
     def warm_up(self) -> Prediction:
         """Load and compile everything on a made-up case, so that a broken bundle fails here."""
@@ -322,3 +266,18 @@ class Model:
 
     def _by_class(self, shares: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, shares.tolist(), strict=True))
+
+
+def _finding(lesion: _Lesion) -> FindingAnswer:
+    scan = lesion.inputs.scan
+    assert scan.box is not None
+    outline = None if scan.mask is None else outline_of(scan.mask, scan.origin)
+    return FindingAnswer(
+        box=scan.box.shift(*scan.origin),
+        frame=scan.frame,
+        prediction=lesion.verdict["prediction"],
+        probabilities=lesion.verdict["probabilities"],
+        outline=outline,
+        confidence=lesion.confidence,
+        size_mm=longest_mm(scan, outline),
+    )

@@ -4,24 +4,30 @@ import numpy as np
 
 from lesionboard.blobs import Blobs
 from lesionboard.console import progress, say
-from lesionboard.data.case import Case
+from lesionboard.data.case import REGIONS, Case, covers
+from lesionboard.data.clinical import Facts
+from lesionboard.data.clinical_checks import kinds_of
 from lesionboard.data.regions.marks import box_of
 from lesionboard.ensemble.findings import findings_of
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.records import BEST_MEMBER
 from lesionboard.ensemble.selection import select
 from lesionboard.evaluation.cohort import Cohort
+from lesionboard.evaluation.levels import Levels
 from lesionboard.evaluation.positive import choose_positive
 from lesionboard.evaluation.titles import title
+from lesionboard.features.enhancement import Brightness, brightness
 from lesionboard.inference.decision import by_suspicion
 from lesionboard.inference.drift import reference_bytes, region_size
 from lesionboard.inference.engine import Precision
 from lesionboard.inference.manifest import Ensemble, Manifest, Way, write_bundle
 from lesionboard.inference.novelty import appearance
+from lesionboard.inference.pooling import Evidence
 from lesionboard.inference.seen import seen_hashes
 from lesionboard.inference.steps.step import Step
 from lesionboard.learners.novelty import fit_novelty
 from lesionboard.lifecycle.building import decision_for
+from lesionboard.lifecycle.fusing import Fusing
 from lesionboard.members.trained import Answers
 from lesionboard.runtime import in_threads
 from lesionboard.study.outputs import Chosen, Study
@@ -46,6 +52,7 @@ def assemble(study: Study, precision: Precision = "float32") -> tuple[Manifest, 
         novelty=blobs.put(_novelty(study, cases).to_bytes()),
         seen=blobs.put(seen_hashes(cases)),
         tissue_window=params.data.tissue.window if params.data.tissue else None,
+        several_slices=True,
         finder=marked.finder if marked else None,
         alone=alone,
         headline=plan.headline,
@@ -62,7 +69,7 @@ def _choose(
     """Also gives its out-of-fold probabilities before calibration."""
     params, plan, trained, pool = study.params, study.plan, study.trained.members, study.pool(way)
     answers = [trained[name].answers(way) for name in pool.names]
-    _answer_for_most_suspicious(pool, answers, cohort.positive_index)
+    answered_for = _answer_for_most_suspicious(pool, answers, cohort.positive_index)
     groups, folds = (
         np.array(each)[plan.cases] for each in (study.placed.groups, study.placed.places)
     )
@@ -74,15 +81,33 @@ def _choose(
 
     winner = selection.candidates[selection.chosen]
     calibration = blobs.put(selection.standings[winner.name].calibration.to_step().to_bytes())
+    members = tuple(trained[pool.names[member]].predictor for member in winner.members)
+    cases = study.training_cases
+    kinds, facts = kinds_of(cases, study.cases.clinical), list(map(Facts.of, cases))
+    evidence = [
+        Evidence(shares, own.view, None, own.values(kinds))
+        for shares, own in zip(selection.nested, facts, strict=True)
+    ]
+    has_regions = plan.finder is not None or any(member.needs != "none" for member in members)
+
+    def measure() -> list[Brightness | None]:
+        return _brightness(study, way, answered_for) if has_regions else [None] * len(cases)
+
+    fusing = Fusing(cohort, selection.blocks, kinds, params.trust)
+    clinical, level = fusing.with_clinical(selection.nested, [e.clinical for e in evidence])
+    examiner, record, lesions = fusing.examiner(evidence, measure, blobs) or (None,) * 3
     ensemble = Ensemble(
-        members=tuple(trained[pool.names[member]].predictor for member in winner.members),
+        members=members,
         combiner_name=winner.combiner_name,
         combiner=blobs.put(winner.combiner.to_step().to_bytes()),
-        decision=decision_for(calibration, cohort, selection.nested, params.trust),
+        decision=decision_for(calibration, cohort, level.probabilities, params.trust),
+        clinical=clinical,
+        examiner=examiner,
     )
-    findings = findings_of(selection, pool, cohort, settings, params.trust.target_sensitivity)
-    if plan.finder:
-        findings = findings.model_copy(update={"way": way})
+    target, levels = params.trust.target_sensitivity, Levels(level, lesions)
+    findings = findings_of(selection, pool, cohort, settings, target, levels).model_copy(
+        update={"way": way if plan.finder else None, "clinical": list(kinds), "examiner": record}
+    )
     say(
         f"Chose {winner.name} from {len(selection.candidates)} candidates"
         f"{f', {title(way)}' * bool(plan.finder)}: {', '.join(m.name for m in ensemble.members)}."
@@ -91,12 +116,35 @@ def _choose(
     return ensemble, chosen, selection.cross_fitted[winner.name]
 
 
-def _answer_for_most_suspicious(pool: Pool, members: list[Answers], positive: int | None) -> None:
-    """Use each case's most suspicious lesion, as serving does, ranked by the members' mean."""
+def _answer_for_most_suspicious(
+    pool: Pool, members: list[Answers], positive: int | None
+) -> dict[int, int]:
+    """Use each case's most suspicious lesion, as serving does, ranked by the members' mean.
+
+    Returns which that is, for each case with several.
+    """
+    chosen = {}
     for case in members[0].other_findings:
         others = np.stack([member.other_findings[case] for member in members], axis=1)
         findings = np.concatenate([pool.probabilities[case][None], others])
-        pool.probabilities[case] = findings[by_suspicion(findings.mean(axis=1), positive)[0]]
+        chosen[case] = int(by_suspicion(findings.mean(axis=1), positive)[0])
+        pool.probabilities[case] = findings[chosen[case]]
+    return chosen
+
+
+def _brightness(study: Study, way: Way, answered_for: dict[int, int]) -> list[Brightness | None]:
+    """Of the lesion that each training case was answered for."""
+    plan, marked = study.plan, study.trained.marked
+
+    def measured(numbered: tuple[int, Case]) -> Brightness:
+        index, case = numbered
+        which, drawn = answered_for.get(index, 0), max(plan.regions, "box", key=REGIONS.index)
+        if marked and (way == "alone" or not covers(case.region, drawn)):
+            return brightness(marked.marks[index][which].on(study.work.load_alone(case)))
+        findings = study.work.load(case).findings
+        return brightness(findings[min(which, len(findings) - 1)])
+
+    return list(in_threads(measured, enumerate(study.training_cases)))
 
 
 def _novelty(study: Study, cases: list[Case]) -> Step:

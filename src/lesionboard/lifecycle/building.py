@@ -8,8 +8,8 @@ from lesionboard.data.case import Scan
 from lesionboard.ensemble.settings import Trust
 from lesionboard.ensemble.thresholds import conformal_floor, operating_point
 from lesionboard.evaluation.cohort import Cohort
+from lesionboard.inference.decision import Decision
 from lesionboard.inference.engine import Engine, Precision
-from lesionboard.inference.manifest import Decision
 from lesionboard.inference.model import Model
 from lesionboard.inference.sources.base import Inputs
 

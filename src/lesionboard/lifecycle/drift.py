@@ -6,10 +6,10 @@ from pathlib import Path
 from lesionboard.data.case import Entry
 from lesionboard.data.listing import Problem, raise_fatal, unusable
 from lesionboard.errors import DataError
-from lesionboard.inference.batch import for_model, read
+from lesionboard.inference.batch import answer_entry
 from lesionboard.inference.drift import Drift, Observation, observe
 from lesionboard.inference.model import Model
-from lesionboard.runtime import Progress, in_threads, quietly
+from lesionboard.runtime import Progress, counted, in_threads, quietly
 
 
 def observe_all(
@@ -19,16 +19,12 @@ def observe_all(
 
     def observed(entry: Entry) -> Observation | Problem:
         try:
-            inputs = model.inputs(read(for_model(model, entry)), engine)
-            lesion, prediction = model.most_suspicious(inputs)
+            lesion, answered = answer_entry(model, entry, engine)
         except DataError as error:
             return unusable(entry.image, error)
-        return observe(lesion.scan, prediction)
+        return observe(lesion.scan, answered.prediction)
 
-    results = []
-    for result in in_threads(observed, entries):
-        results.append(result)
-        progress(len(results), len(entries))
+    results = list(counted(in_threads(observed, entries), len(entries), progress))
     raise_fatal([result for result in results if isinstance(result, Problem)])
     return [result for result in results if isinstance(result, Observation)]
 

@@ -11,9 +11,13 @@ SHOWN = ("auc", "sensitivity", "specificity", "accuracy", "most_probable_accurac
 
 
 def inputs_needed(manifest: Manifest) -> str:
+    needed = INPUTS[manifest.needs]
     if manifest.finder:
-        return "an image alone, and takes a mask, box or click too"
-    return INPUTS[manifest.needs]
+        needed = "an image alone, and takes a mask, box or click too"
+    variables = ", ".join(manifest.variables)
+    return needed + f". It reads these clinical variables where they are given: {variables}" * bool(
+        variables
+    )
 
 
 def set_name(manifest: Manifest, part: str, way: Way) -> str:
@@ -34,6 +38,10 @@ def model_card(manifest: Manifest, scores: Mapping[str, Scores], notes: list[str
             f"{lead}Ensemble: {own.combiner_name} over {', '.join(m.name for m in own.members)}",
             f"{lead}{own.operating_point or 'The prediction is the most probable class'}",
         ]
+        if own.examiner:
+            point = own.lesion_operating_point
+            cut_off = f", at a cut-off of {point.threshold:.3f}" if point else ""
+            facts.append(f"{lead}An examination is answered {title(own.examiner.pooling)}{cut_off}")
     shown = shown_scores(SHOWN, scores.values(), manifest.operating_point)
     # A list, as MLflow's UI runs a table's cells together.
     lines = []

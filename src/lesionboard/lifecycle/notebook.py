@@ -8,6 +8,7 @@ import numpy as np
 
 from lesionboard.ensemble.records import Findings
 from lesionboard.inference.manifest import read_manifest
+from lesionboard.report.case_table import CASE_TABLE
 from lesionboard.study.lineage import counts_of, lineage_files, logged_params
 from lesionboard.study.outputs import Study, data_hash
 from lesionboard.tracking.inputs import DataSet, log_inputs
@@ -18,7 +19,15 @@ from lesionboard.tracking.runs import RunLog
 from lesionboard.tracking.store import Store
 
 # The texture figure is left out, as each of its points is a case.
-AGGREGATE_FIGURES = ("roc", "confusion", "reliability", "referral", "sizes", "correlation")
+AGGREGATE_FIGURES = (
+    "roc",
+    "confusion",
+    "reliability",
+    "referral",
+    "decision",
+    "sizes",
+    "correlation",
+)
 
 
 def run_params(study: Study) -> dict[str, Any]:
@@ -49,7 +58,9 @@ def write_up(store: Store, log: RunLog, study: Study, findings: Findings) -> Non
         if figure.stem in AGGREGATE_FIGURES:
             client.log_artifact(run, str(figure), "figures")
     if study.params.log_report:
-        client.log_artifacts(run, str(study.report.parent), "report")
+        for path in study.report.parent.iterdir():
+            if path.name != CASE_TABLE:
+                client.log_artifact(run, str(path), "report")
 
 
 def _data_sets(study: Study, dvc_hash: str, tags: Mapping[str, str]) -> list[DataSet]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from lesionboard.data.case import Case
 from lesionboard.data.ingest import ingest
 from lesionboard.data.listing import raise_fatal
@@ -14,6 +16,7 @@ from lesionboard.evaluation.held_out_cases import HeldOut
 from lesionboard.evaluation.significance import Comparison, compare
 from lesionboard.evaluation.titles import title
 from lesionboard.evaluation.ways import predict_ways, ways_for
+from lesionboard.inference.answers import Prediction
 from lesionboard.inference.batch import as_array
 from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model
@@ -92,11 +95,22 @@ def _contest(
     answers = [predict_ways(m, cases, ways if m.manifest.finder else ["given"]) for m in models]
     cohort, two_classes = Cohort.of(cases, challenger.classes, None), len(challenger.classes) == 2
     name = "AUC" if two_classes else "accuracy by the most probable class"
+    lesions = cohort.examinations() if any(model.manifest.examiner for model in models) else []
+    if (
+        not any(len(rows) > 1 for rows in lesions)
+        or len({cohort.labels[r[0]] for r in lesions}) < 2
+    ):
+        lesions = []
+    else:
+        cohort, name = cohort.subset([rows[0] for rows in lesions]), f"{name} by lesion"
+
+    def shares(model: Model, own: list[Prediction]) -> np.ndarray:
+        return as_array([model.combine([own[row] for row in rows]) for rows in lesions] or own)
+
     comparisons, changes, worse = [], [], False
     for way in ways:
-        comparison = compare(
-            cohort, *(as_array(each.get(way) or each["given"]) for each in answers)
-        )
+        pairs = zip(models, answers, strict=True)
+        comparison = compare(cohort, *(shares(m, own.get(way) or own["given"]) for m, own in pairs))
         gain, loss = comparison.auc if two_classes else comparison.accuracy, comparison.log_loss
         assert gain is not None
         lead = f"{title(way)}, " * any(model.manifest.finder is not None for model in models)

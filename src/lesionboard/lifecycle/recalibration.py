@@ -5,11 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lesionboard.blobs import Blobs
 from lesionboard.data.reading import Reading
-from lesionboard.ensemble.calibration import fit_calibration
 from lesionboard.ensemble.settings import Trust
 from lesionboard.ensemble.thresholds import cross_fitted
 from lesionboard.errors import DataError, ParamsError
@@ -20,8 +17,8 @@ from lesionboard.evaluation.ways import predict_ways
 from lesionboard.inference.manifest import write_bundle
 from lesionboard.inference.seen import seen_hashes
 from lesionboard.learners.folds import assign_folds
-from lesionboard.lifecycle.building import decision_for
 from lesionboard.lifecycle.model_card import model_card, set_name
+from lesionboard.lifecycle.refitting import FEWEST_OF_A_CLASS, Refitting
 from lesionboard.lifecycle.register import bundle_hash, summary_tags
 from lesionboard.lifecycle.scoring import usable_cases
 from lesionboard.study.outputs import data_hash
@@ -30,7 +27,6 @@ from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import Registry
 from lesionboard.tracking.runs import single_run
 
-FEWEST_OF_A_CLASS = 5
 FOLDS = 5
 
 
@@ -69,17 +65,9 @@ def recalibrate(
         changes: dict[str, Any] = {
             "seen": blobs.put(seen_hashes(cases, model.engine.blobs.get(old.seen)))
         }
-        scores = {}
+        scores, refit = {}, Refitting(cohort, folds, trust, blobs)
         for way, predictions in predict_ways(model, cases, ways).items():
-            members = np.array(
-                [[list(p.values()) for p in each.members.values()] for each in predictions]
-            )
-            combined = model.engine.step(old.answering(way).combiner)(
-                members.reshape(len(cases), -1)
-            )
-            held_out = _cross_calibrated(combined, cohort.labels, folds)
-            calibration = blobs.put(fit_calibration(combined, cohort.labels).to_step().to_bytes())
-            refitted = {"decision": decision_for(calibration, cohort, held_out, trust)}
+            refitted, held_out = refit(old.answering(way), model.engine, predictions)
             changes |= (
                 {"alone": old.alone.model_copy(update=refitted)}
                 if way == "alone" and old.alone
@@ -92,7 +80,7 @@ def recalibrate(
         write_bundle(bundle, manifest, [model.engine.blobs])
         tags = {
             "bundle": bundle_hash(bundle),
-            "data_hash": data_hash(cases),
+            "data_hash": data_hash(cases, list(old.variables)),
             "recalibrates": base.version,
         }
         if known := [v for v in registry.versions() if v.tags.get("bundle") == tags["bundle"]]:
@@ -110,10 +98,3 @@ def recalibrate(
     )
     registry.assign_alias(version)
     return version
-
-
-def _cross_calibrated(combined: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    held_out = np.zeros_like(combined)
-    for held in (folds == fold for fold in np.unique(folds)):
-        held_out[held] = fit_calibration(combined[~held], labels[~held])(combined[held])
-    return held_out

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from lesionboard.console import say
 from lesionboard.ensemble.records import Findings
+from lesionboard.evaluation.summary import Scores
 from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
 from lesionboard.inference.manifest import FILE_NAME, read_manifest
 from lesionboard.lifecycle.model_card import model_card, scoring_caveat, set_name
@@ -46,7 +47,7 @@ def register(study: Study, journal: Journal | None = None) -> str | None:
     tested = [case for case, _ in study.held_out()["test"]]
     identity = {
         "bundle": bundle_hash(study.bundle),
-        "data_hash": data_hash(study.cases.internal),
+        "data_hash": data_hash(study.cases.internal, study.cases.clinical),
         "test_hash": data_hash(tested) if tested else "",
     }
     measured = findings.model_dump(include={"members", "ensembles"}), findings.metrics()
@@ -122,7 +123,14 @@ def _card(study: Study, findings: Findings, notes: list[str]) -> str:
         for way, own in (findings.ways or {manifest.headline: findings}).items()
         for part, assessment in own.assessments.items()
     ]
-    scores = {set_name(manifest, part, way): a.summary for part, way, a in assessed}
+    scores: dict[str, Scores] = {
+        set_name(manifest, part, way): a.summary for part, way, a in assessed
+    }
+    scores |= {
+        f"{set_name(manifest, part, way)}, with each lesion as a case": a.summary.per_lesion
+        for part, way, a in assessed
+        if a.summary.per_lesion
+    }
     notes = notes + [OUT_OF_FOLD_CUT_OFF] * bool(findings.operating_point)
     notes += [f"The finder, {title(part)}: {a.finder}" for part, _, a in assessed if a.finder]
     return model_card(manifest, scores, notes) + scoring_caveat(manifest)

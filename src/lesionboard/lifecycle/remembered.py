@@ -27,6 +27,8 @@ def recall(model: object, source: Path, given: Reading) -> Reading:
         mask_label=given.mask_label or base.mask_label,
         unusable=given.unusable if "unusable" in given.model_fields_set else data.unusable,
         regions="box" if data.regions == "box" else "auto",
+        readers=given.readers or data.readers,
+        known_readers=() if given.readers else data.readers,
         known_columns=[pair for reading in known for pair in reading.columns.items()],
         known_patterns=[reading.patient_pattern for reading in known if reading.patient_pattern],
     )

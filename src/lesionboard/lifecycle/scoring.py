@@ -8,10 +8,12 @@ from pathlib import Path
 
 from lesionboard.console import say
 from lesionboard.data.case import Case
+from lesionboard.data.clinical import absence_note
 from lesionboard.data.decode import read_entry
 from lesionboard.data.ingest import ingest
 from lesionboard.data.labels import spell_as
 from lesionboard.data.listing import leave_out_unusable, raise_fatal
+from lesionboard.data.opinions import check_readers
 from lesionboard.data.people import check_sides
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.reading import Reading
@@ -30,6 +32,7 @@ from lesionboard.runtime import Progress, quietly
 class WayScores(Summary):
     way: Way | None  # None for a model with no finder
     operating_point: OperatingPoint | None
+    lesion_operating_point: OperatingPoint | None
     trust: dict[str, float]
     with_training_cases: Scores | None
 
@@ -56,6 +59,9 @@ def labelled_cases(
     if not cases:
         raise_fatal(problems)
     check_sides(cases)
+    variables = {name: kind for each in models for name, kind in each.manifest.variables.items()}
+    if note := absence_note(cases, variables, str(data)):
+        say(note)
     if window := model.manifest.tissue_window:
         task = TissueTask(window=window)
         cases = ingest(
@@ -76,6 +82,7 @@ def evaluate(
     model: Model, data: Path, reading: Reading, progress: Progress = quietly
 ) -> Evaluation:
     cases, unread = labelled_cases([model], data, reading)
+    check_readers(cases, reading.required_readers)
     held = HeldOut.of([model], cases, str(data))
     notes = [
         "A model holds no patient ids, so a training patient is recognised only by a shared picture."
@@ -93,6 +100,7 @@ def evaluate(
             **dict(own.summary),
             way=way if manifest.finder else None,
             operating_point=manifest.answering(way).operating_point,
+            lesion_operating_point=manifest.answering(way).lesion_operating_point,
             trust=own.trust,
             with_training_cases=own.with_leaks,
         )

@@ -7,9 +7,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from lesionboard.data.views import View
 from lesionboard.errors import ParamsError
 from lesionboard.inference.architecture import Architecture, first_tuned
 from lesionboard.inference.costs import inference_ms
+from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.sources.predictor import Replica
 from lesionboard.learners.folds import assign_folds
 from lesionboard.learners.networks.costs import training_ms
@@ -75,10 +77,10 @@ class FineTuned(NetworkMember, Recipe):
             )
         else:
             inputs = job.per_shard(_render_views, source, ms=2 * rows)
-        seen = len(fold.training) * rows * self.epochs
+        seen = len(fold.training) * job.slices_a_case * rows * self.epochs
         seen = min(seen, self.max_steps * self.batch_size) if self.max_steps else seen
         ms = seen * training_ms(stages[cut:], self.batch_size)
-        ms += len(fold.held) * rows * self.passes * inference_ms(stages)
+        ms += len(fold.held) * job.slices_a_case * rows * self.passes * inference_ms(stages)
         seconds = 1.5 + ms / 1000 + sum(stage.weights for stage in stages) * 6e-8
         return job.task(_fit, self, source, inputs, fold, bag, seconds=seconds, accelerated=True)
 
@@ -102,7 +104,12 @@ class FineTuned(NetworkMember, Recipe):
 
 def _render_views(work: Workspace, out: Path, origin: Path, shard: Shard) -> None:
     source = read_network(origin)
-    write_rows(out, (inputs.view(source.view) for inputs in each_case(work, source, shard.cases)))
+    each = each_case(work, source, shard.cases)
+    write_rows(out, (_on_every_slice(inputs, source.view) for inputs in each))
+
+
+def _on_every_slice(inputs: Inputs, view: View) -> np.ndarray:
+    return np.concatenate([own.view(view) for own in inputs.slices])
 
 
 def _run_trunk(
@@ -123,7 +130,7 @@ def _run_trunk(
     def outputs() -> Iterator[np.ndarray]:
         for case, inputs in zip(shard.cases, each_case(work, source, shard.cases), strict=True):
             rows = []
-            for row, image in enumerate(inputs.view(source.view)):
+            for row, image in enumerate(_on_every_slice(inputs, source.view)):
                 variants = [image, image[:, ::-1]] if augment.flip else [image]
                 variants += [
                     augmenter(image, [seed, int(case.key, 16), row, c]) for c in range(copies)

@@ -123,7 +123,9 @@ def _fit(
     classifier = fit_classifier(
         member.head, reduction(x), y, groups, classes=fold.classes, trees=member.trees, seed=seed
     )
-    head = chain(scaler, reduction, classifier)
+    # A missing feature takes its training mean.
+    fill = [step("zero_missing")] * any(source.may_be_missing for source in origins)
+    head = chain(scaler, *fill, reduction, classifier)
     replica = Replica(sources=origins, head=work.blobs.put(head.to_bytes()))
     held_out = [head(features(case)).mean(axis=0).tolist() for case in fold.held]
     Fitted(replica=replica, held_out=held_out).write(out)

@@ -67,6 +67,8 @@ def blinded(case: Case) -> Case:
         blank=case.blank,
         findings=case.findings,
         frames=case.frames,
+        slices=case.slices,
+        solid=case.solid,
     )
 
 
@@ -87,6 +89,7 @@ class Job:
         cases = [blinded(case) for case in cases]
         self.work, self.cases, self.seed, self.code = work, cases, seed, code
         self.sizes = cache(work.sizes)
+        self.slices_a_case = sum(case.slices for case in cases) / len(cases)
         self.maps: SharedMaps | None = None
         chunks = (cases[start : start + SHARD] for start in range(0, len(cases), SHARD))
         self.shards = [Shard(fingerprint([case.key for case in chunk]), chunk) for chunk in chunks]
@@ -152,7 +155,7 @@ class Job:
     def per_shard(
         self, function: Callable[..., None], *arguments: Any, ms: float, accelerated: bool = False
     ) -> list[Task]:
-        """A cached task for each shard, its last argument, at about `ms` a case."""
+        """A cached task for each shard, its last argument, at about `ms` a slice."""
         return [
             self.for_shard(shard, function, *arguments, ms=ms, accelerated=accelerated)
             for shard in self.shards
@@ -166,5 +169,6 @@ class Job:
         ms: float,
         accelerated: bool = False,
     ) -> Task:
-        root, seconds = self.work.cache / "tasks", 0.3 + len(shard.cases) * ms / 1000
+        slices = sum(case.slices for case in shard.cases)
+        root, seconds = self.work.cache / "tasks", 0.3 + slices * ms / 1000
         return make_task(function, (*arguments, shard), root, self.code, seconds, accelerated)

@@ -12,7 +12,8 @@ from lesionboard.members.job import Fold, Job
 
 class Shape(HeadMember):
     def features(self, job: Job, fold: Fold) -> list[Features]:
-        return [extracted(job, ShapeSource(), ms=2, width=len(NAMES))]
+        source = ShapeSource(solid=all(case.solid for case in job.cases))
+        return [extracted(job, source, ms=2, width=len(NAMES))]
 
     def adapted(self, offered: Region) -> Self | None:
         return self if offered == "mask" else None

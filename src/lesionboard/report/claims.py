@@ -96,6 +96,17 @@ def methods(findings: Findings, folds: int | None, refit: bool, simulated: bool)
         f"The out-of-fold score repeats {'the choice and ' * (count > 1)}the calibration without "
         "the cases that it scores.",
     ]
+    if examiner := findings.examiner:
+        lines.append(
+            f"A lesion was answered {title(examiner.pooling)}. That way was chosen among "
+            f"{len(examiner.log_losses)} and calibrated by nested cross-validation."
+        )
+    if findings.clinical:
+        lines.append(
+            f"The clinical variables ({', '.join(findings.clinical)}) were added to the images' log "
+            "odds by a penalised additive model, fitted and tuned by nested cross-validation. A "
+            "missing value added nothing."
+        )
     if findings.operating_point:
         lines.append("The cut-off was set on the out-of-fold probabilities.")
     if folds:

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from lesionboard.ensemble.records import BEST_MEMBER, Findings
 from lesionboard.evaluation import curves
 from lesionboard.evaluation.titles import title
+from lesionboard.report.flow import Flow, draw_flow
 from lesionboard.report.tables import calibrated_classes, part_title
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
@@ -27,7 +28,9 @@ STYLE: Any = {
 }
 
 
-def draw(findings: Findings, features: dict[str, Any] | None) -> dict[str, bytes]:
+def draw(
+    findings: Findings, features: dict[str, Any] | None, flow: Flow | None
+) -> dict[str, bytes]:
     with matplotlib.rc_context(STYLE):
         figures = {
             "roc": _roc(findings),
@@ -39,6 +42,13 @@ def draw(findings: Findings, features: dict[str, Any] | None) -> dict[str, bytes
             figures |= {"sizes": _sizes(findings), "correlation": _agreement(findings)}
         if features and features["planes"]:
             figures["features"] = _planes(findings, features)
+        summaries = [assessment.summary for assessment in findings.assessments.values()]
+        if summaries[0].net_benefit:
+            figures["decision"] = _decision(findings)
+        if any(reader.curves for own in summaries for reader in own.readers.values()):
+            figures["readers"] = _readers(findings)
+        if flow:
+            figures["flow"] = draw_flow(flow)
         return {name: _svg(figure) for name, figure in figures.items()}
 
 
@@ -103,6 +113,47 @@ def _referral(findings: Findings) -> Figure:
         ylabel="accuracy on the rest",
     )
     axes.legend()
+    return figure
+
+
+def _decision(findings: Findings) -> Figure:
+    figure, panels = _panels(len(findings.assessments), height=3.5)
+    for axes, (part, assessment) in zip(panels, findings.assessments.items(), strict=True):
+        benefits = assessment.summary.net_benefit
+        for name, values in benefits.items():
+            style = {"color": "grey", "linestyle": "--"} if name == "everyone" else {}
+            axes.plot(curves.RISKS, values, label=title(name), **style)
+        axes.axhline(0, color="grey", linestyle=":", label="no one")
+        top = max(0.01, *map(max, benefits.values()))
+        axes.set(title=part_title(part, assessment), ylim=(-0.15 * top, 1.08 * top))
+        axes.set(xlabel="risk at which one would act", ylabel="net benefit")
+    columns = 2 if len(panels) == 1 else 5
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=columns)
+    return figure
+
+
+def _readers(findings: Findings) -> Figure:
+    """A row for each reader, since each has read cases of their own."""
+    parts = {part_title(part, a): a.summary.readers for part, a in findings.assessments.items()}
+    parts = {part: readers for part, readers in parts.items() if readers}
+    names = list(dict.fromkeys(name for readers in parts.values() for name in readers))
+    figure = Figure((3.3 * len(parts), 3.2 * len(names)), layout="constrained")
+    for row, name in zip(
+        figure.subplots(len(names), len(parts), squeeze=False), names, strict=True
+    ):
+        for axes, (part, readers) in zip(row, parts.items(), strict=True):
+            if name not in readers or not (reader := readers[name]).curves:
+                axes.set_axis_off()
+                continue
+            for who in ("model", "together"):
+                axes.plot(*reader.curves[who], label=title(who))
+            spots = [(1 - p.specificity.value, p.sensitivity.value) for p in reader.points]
+            axes.plot(*np.reshape(spots, (-1, 2)).T, "o", color="black", ms=4, label=f" {name}")
+            for point, spot in zip(reader.points, spots, strict=True):
+                said = point.said.removesuffix(" or more")
+                axes.annotate(said, spot, (4, -10), textcoords="offset points")
+            axes.set(title=part, xlabel="1 - specificity", ylabel="sensitivity")
+            axes.legend(loc="lower right")
     return figure
 
 

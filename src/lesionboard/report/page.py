@@ -13,7 +13,9 @@ from PIL import Image
 from lesionboard.data.audit import Audit
 from lesionboard.ensemble.records import Findings
 from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
-from lesionboard.report import claims, figures, tables
+from lesionboard.report import claims, comparisons, figures, tables
+from lesionboard.report.checklist import checklist
+from lesionboard.report.flow import Flow
 from lesionboard.report.tables import ReportTable
 from lesionboard.version import __version__
 
@@ -39,6 +41,8 @@ class Context:
     simulated: bool = False
     audit: Audit | None = None
     flow: ReportTable | None = None
+    diagram: Flow | None = None
+    cohort: ReportTable | None = None
     inputs: str | None = None
     coverage: float | None = None
     folds: int | None = None
@@ -66,6 +70,12 @@ def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
     ranking = context.features["ranking"] if context.features else []
     every = [
         context.flow,
+        context.cohort,
+        comparisons.pooling(findings),
+        comparisons.rivals(findings),
+        comparisons.readers(findings),
+        comparisons.reader_points(findings),
+        comparisons.decision_curve(findings),
         tables.results(findings),
         tables.repeats(findings),
         tables.ways(findings),
@@ -94,16 +104,30 @@ def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
             "consistency", ["", "consistency"], [list(item) for item in context.consistency.items()]
         ),
     ]
-    return {table.name: table for table in every if table and table.rows}
+    found = {table.name: table for table in every if table and table.rows}
+    if not context.folds:  # the members were trained elsewhere
+        return found
+    facts = {
+        "regions": context.regions,
+        "clinical": findings.clinical,
+        "patient ids": not findings.assessments["oof"].summary.unidentified,
+        "external": any(
+            "external" in own.assessments for own in [findings, *findings.ways.values()]
+        ),
+    }
+    return found | {"checklist": checklist([*found, *(name for name in facts if facts[name])])}
 
 
 def write_figures(
-    folder: Path, findings: Findings, features: dict[str, Any] | None = None
+    folder: Path,
+    findings: Findings,
+    features: dict[str, Any] | None = None,
+    flow: Flow | None = None,
 ) -> dict[str, bytes]:
     folder.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has the font
-        drawn = figures.draw(findings, features)
+        drawn = figures.draw(findings, features, flow)
     for name, svg in drawn.items():
         (folder / f"{name}.svg").write_bytes(svg)
     return drawn
@@ -114,7 +138,7 @@ def write_report(folder: Path, findings: Findings, context: Context) -> None:
     found = _tables(findings, context)
     for table in found.values():
         table.write(folder / "tables")
-    drawn = write_figures(folder / "figures", findings, context.features)
+    drawn = write_figures(folder / "figures", findings, context.features, context.diagram)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

@@ -10,6 +10,7 @@ from lesionboard.data.table import write_table
 from lesionboard.ensemble.records import Assessment, Findings, Record
 from lesionboard.evaluation.estimate import Estimate
 from lesionboard.evaluation.intervals import wilson
+from lesionboard.evaluation.levels import IMAGE_ONLY
 from lesionboard.evaluation.metrics import RATES
 from lesionboard.evaluation.summary import Scores
 from lesionboard.evaluation.titles import shown_scores, title
@@ -106,7 +107,7 @@ def against_best_member(findings: Findings) -> ReportTable:
         [
             part_title(part, a),
             title(name),
-            a.summary.metrics[name],
+            a.summary.rivals.get("cases", {}).get(IMAGE_ONLY, a.summary).metrics[name],
             a.best_member.metrics[name],
             gain,
             gain.p,
@@ -222,6 +223,7 @@ def subgroups(findings: Findings) -> ReportTable:
 def trust(findings: Findings) -> ReportTable:
     names = {
         "coverage": "sets that hold the truth",
+        "lesion_coverage": "lesions' sets that hold it",
         "set_size": "classes in a set",
         "out_of_distribution": "flagged as unfamiliar",
     }

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import Depends, FastAPI, File, Form, HTTPException, Request, Response, UploadFile
+from fastapi import Depends, FastAPI, Form, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from PIL import Image
@@ -24,16 +24,24 @@ from prometheus_client import (
 
 from lesionboard.errors import DataError, LimitError
 from lesionboard.explain.overlay import overlay
+from lesionboard.inference.answers import Prediction
 from lesionboard.inference.model import Model
 from lesionboard.runtime import cores
 from lesionboard.serving.follower import Follower
 from lesionboard.serving.gate import Gate
 from lesionboard.serving.monitor import Monitor
-from lesionboard.serving.schemas import Answer, Batch, Failure, Health, ModelFacts, Upload, one_case
+from lesionboard.serving.schemas import (
+    Answer,
+    Batch,
+    ExaminationAnswer,
+    Failure,
+    Health,
+    ModelFacts,
+)
+from lesionboard.serving.uploads import Upload, Uploads, one_case
 from lesionboard.version import __version__
 
 T = TypeVar("T")
-MAX_BATCH = 64
 MAX_WORKERS = 4
 STATIC = Path(__file__).parent
 PAGE_POLICY = (
@@ -71,10 +79,14 @@ def create_app(
     async def work(function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.wrap_future(workers.submit(function, *arguments))
 
-    def answer(model: Model, upload: Upload) -> Answer:
-        lesion, prediction = model.most_suspicious(model.inputs(upload.scan(model)))
+    def classify(model: Model, upload: Upload) -> Prediction:
+        facts = upload.facts(model)
+        lesion, prediction = model.most_suspicious(model.inputs(upload.scan(model)), facts)
         monitor.note(model, lesion.scan, prediction)
-        return Answer.of(model, prediction)
+        return prediction
+
+    def answer(model: Model, upload: Upload) -> Answer:
+        return Answer.of(model, classify(model, upload))
 
     @app.post("/predict", responses=FAILURES)
     async def predict(upload: Annotated[Upload, Depends(one_case)]) -> Answer:
@@ -82,37 +94,30 @@ def create_app(
         return await work(answer, follower.model, upload)
 
     @app.post("/predict/batch", responses=FAILURES)
-    async def predict_batch(
-        image: Annotated[list[UploadFile], File(max_length=MAX_BATCH)],
-        mask: Annotated[list[UploadFile], File(default_factory=list)],
-        box: Annotated[list[str], Form(default_factory=list)],
-        frame: Annotated[list[int], Form(default_factory=list)],
-        spacing: Annotated[list[str], Form(default_factory=list)],
-        mask_label: Annotated[list[str], Form(default_factory=list)],
-        phase: Annotated[list[str], Form(default_factory=list)],
-        click: Annotated[list[str], Form(default_factory=list)],
-    ) -> Batch:
+    async def predict_batch(uploads: Annotated[Uploads, Depends()]) -> Batch:
         """Classify several cases. Give each other field once for every image, in order, or not at all."""
-        fields: dict[str, list[Any]] = {
-            "mask": mask,
-            "box": box,
-            "frame": frame,
-            "spacing": spacing,
-        }
-        fields |= {"mask_label": mask_label, "phase": phase, "click": click}
-        for name, values in fields.items():
-            if len(values) not in (0, len(image)):
-                raise DataError(f"give `{name}` once for every image, or not at all")
         model, results = follower.model, list[Answer | Failure]()
-        for index, one in enumerate(image):
+        for upload in uploads.each():
             try:
-                upload = Upload(
-                    one, **{name: values[index] for name, values in fields.items() if values}
-                )
                 results.append(await work(answer, model, upload))
             except DataError as error:
                 results.append(Failure(detail=str(error)))
         return Batch(results=results)
+
+    @app.post("/predict/examination", responses=FAILURES)
+    async def predict_examination(uploads: Annotated[Uploads, Depends()]) -> ExaminationAnswer:
+        """One answer for the views, phases or slices of a lesion. Fields are as for a batch, but
+        `clinical` may be given once.
+        """
+        if len(uploads.clinical) == 1:
+            uploads.clinical *= len(uploads.image)
+        model, images = follower.model, []
+        for number, upload in enumerate(uploads.each(), 1):
+            try:
+                images.append(await work(classify, model, upload))
+            except DataError as error:
+                raise type(error)(f"image {number}: {error}") from error
+        return ExaminationAnswer.of(model, await work(model.combine, images))
 
     @app.post("/explain", response_class=Response, responses=PICTURE)
     async def explain(
@@ -154,6 +159,10 @@ def create_app(
     async def script() -> FileResponse:
         return FileResponse(STATIC / "page.js")
 
+    @app.get("/examination.js", include_in_schema=False)
+    async def examination_script() -> FileResponse:
+        return FileResponse(STATIC / "examination.js")
+
     return app
 
 
@@ -185,12 +194,13 @@ def _explanation(model: Model, upload: Upload, choice: Any) -> Response:
     from lesionboard.explain.ensemble import explain_scan
 
     scan = upload.scan(model)
-    found = explain_scan(model, scan, choice)
+    found = explain_scan(model, scan, choice, upload.facts(model))
     details = {
         "prediction": found.prediction and found.prediction.prediction,
         "region": found.prediction and found.prediction.region,
         "methods": found.methods,
         "consistency": found.consistency,
         "features": found.features,
+        "parts": found.prediction.parts if found.prediction else {},
     }
     return _png(overlay(found.scan, found.heat), "X-Explanation", details)

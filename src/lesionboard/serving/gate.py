@@ -16,7 +16,7 @@ MAX_IN_FLIGHT = 32
 # An upload's deadline is this grace period, plus a second for each so many bytes received.
 GRACE_SECONDS, SLOWEST_BYTES_A_SECOND = 10, 2**17
 SILENT_SECONDS = 30
-OPEN_PATHS = ("/", "/page.js", "/health", "/openapi.json")
+OPEN_PATHS = ("/", "/page.js", "/examination.js", "/health", "/openapi.json")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 TOO_LARGE = f"The request is past the limit of {MAX_BODY // 2**20} MiB: send fewer or smaller files"
 

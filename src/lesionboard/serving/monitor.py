@@ -9,8 +9,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from lesionboard.data.case import Scan
+from lesionboard.inference.answers import Prediction
 from lesionboard.inference.drift import FEWEST_CASES, DriftTest, Observation, observe
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.model import Model
 
 RECENT_CASES = 200
 

@@ -44,6 +44,7 @@ async function loadModel() {
     box: "Drag a box round the lesion.",
     mask: "This model needs a mask: draw round the lesion, or choose a mask file.",
   }[model.needs];
+  offerExamination(model);
 }
 
 function form(forAnswer = false) {
@@ -51,8 +52,10 @@ function form(forAnswer = false) {
   body.append("image", state.file);
   // With nothing drawn, a finder searches every frame, unless the user typed one.
   const searched = forAnswer && state.model?.finder && !state.frameTyped && !state.points.length;
-  if ($("frame").value && !searched) body.append("frame", $("frame").value);
+  const marked = $("mask").files[0] && !state.frameTyped; // a mask volume chooses its own slices
+  if ($("frame").value && !searched && !marked) body.append("frame", $("frame").value);
   if ($("mask").files[0]) body.append("mask", $("mask").files[0]);
+  if ($("view").value) body.append("view", $("view").value);
   return body;
 }
 
@@ -99,37 +102,64 @@ function draw() {
   pen.stroke();
 }
 
-function forgetAnswer() {
-  Object.assign(state, { points: [], found: [], shown: state.picture, turn: state.turn + 1 });
+function withdrawAnswer() {
+  state.turn += 1;
   $("result").hidden = true;
+  $("overlays").replaceChildren();
+}
+
+function forgetAnswer() {
+  Object.assign(state, { points: [], found: [], shown: state.picture });
+  withdrawAnswer();
+}
+
+function closeImage() {
+  state.file = null;
+  $("image").value = $("mask").value = $("view").value = "";
+  canvas.hidden = $("another").disabled = true;
+  $("hint").hidden = false;
+  forgetAnswer();
 }
 
 async function preview() {
   if (!state.file) return;
   forgetAnswer();
   const turn = state.turn;
-  canvas.hidden = $("classify").disabled = true;
+  canvas.hidden = $("classify").disabled = $("another").disabled = true;
   const response = await call("preview", form());
   const picture = await createImageBitmap(await response.blob());
   if (turn !== state.turn) return;
   const { frame, origin } = JSON.parse(response.headers.get("X-Preview"));
   Object.assign(state, { picture, shown: picture, origin });
-  if (frame) $("frame").value = frame;
+  if (frame || $("frame").value) $("frame").value = frame;
   const zoom = Math.min($("stage").clientWidth / picture.width, (0.75 * innerHeight) / picture.height);
   Object.assign(canvas, { width: picture.width, height: picture.height, hidden: false });
   canvas.style.width = `${zoom * picture.width}px`;
   $("hint").hidden = true;
-  $("classify").disabled = false;
+  $("classify").disabled = $("another").disabled = false;
   draw();
 }
 
 function open(file) {
+  endFinishedExamination();
   Object.assign(state, { file, frameTyped: false });
   $("frame").value = $("mask").value = "";
   return preview();
 }
 
-function show(answer) {
+function imageRemarks(answer) {
+  return [
+    answer.region === "found" && `Found ${answer.findings.length} lesion(s), outlined in blue, with confidence ${percent(answer.confidence)}.`,
+    answer.region === "none" && state.model.finder && !answer.note && "No lesion was found.",
+    answer.size_mm !== null && `Longest diameter: ${answer.size_mm} mm.`,
+    answer.solid && `Volume: ${(answer.solid.volume_mm3 / 1000).toFixed(2)} ml.`,
+    ...(answer.findings.length > 1 ? answer.findings : []).map(
+      ({ box, frame, prediction }) => `At x ${box[0]}, y ${box[1]}${frame ? ` in frame ${frame}` : ""}: ${prediction}.`,
+    ),
+  ];
+}
+
+function show(answer, bodies) {
   $("prediction").textContent = answer.prediction;
   $("shares").replaceChildren(
     ...Object.entries(answer.probabilities).flatMap(([name, share]) => [
@@ -141,22 +171,18 @@ function show(answer) {
   const { coverage, positive_class: positive } = state.model;
   const warnings = [
     answer.note,
-    answer.out_of_distribution && "This image is unlike the training images. Do not rely on the answer.",
+    answer.out_of_distribution && "An image is unlike the training images. Do not rely on the answer.",
     answer.prediction_set.length > 1 && "The model cannot narrow this case to one class.",
     answer.disagreement > HIGH_DISAGREEMENT && "The members disagree.",
   ];
   const remarks = [
-    answer.region === "found" && `Found ${answer.findings.length} lesion(s), outlined in blue, with confidence ${percent(answer.confidence)}.`,
-    answer.region === "none" && state.model.finder && !answer.note && "No lesion was found.",
-    answer.size_mm !== null && `Longest diameter: ${answer.size_mm} mm.`,
-    ...(answer.findings.length > 1 ? answer.findings : []).map(
-      ({ box, frame, prediction }) => `At x ${box[0]}, y ${box[1]}${frame ? ` in frame ${frame}` : ""}: ${prediction}.`,
-    ),
+    ...(answer.images ? [] : imageRemarks(answer)),
     `Prediction set, at ${Math.round(100 * coverage)}% coverage: ${answer.prediction_set.join(", ")}.`,
     answer.threshold !== null &&
       `${percent(answer.probabilities[positive])} for ${positive} is ${answer.above_threshold ? "at or above" : "below"} ` +
         `this model's ${percent(answer.threshold)} cut-off.`,
     answer.most_probable !== answer.prediction && `The most probable class is ${answer.most_probable}.`,
+    ...examinationRemarks(answer, bodies),
   ];
   $("remarks").replaceChildren(
     ...warnings.filter(Boolean).map((text) => element("p", text, { className: "warning" })),
@@ -166,20 +192,31 @@ function show(answer) {
 }
 
 async function classify() {
-  const [turn, body] = [state.turn, formWithRegion()];
+  withdrawAnswer();
+  const [turn, current] = [state.turn, state.file && withClinical(formWithRegion())];
+  const bodies = [...examination.kept, current].filter(Boolean);
   await loadModel();
-  const answer = await (await call("predict", body)).json();
+  const request = examination.kept.length ? call("predict/examination", asOneRequest(bodies)) : call("predict", current);
+  const answer = await (await request).json();
   if (turn !== state.turn) return;
+  show(answer, bodies);
+  examination.finished = true;
+  if (current) await showOnImage(answer.images?.at(-1) ?? answer, current, turn);
+  await showKeptOverlays(turn);
+}
+
+async function showOnImage(answer, body, turn) {
   if (answer.frame !== Number($("frame").value)) {
     $("frame").value = answer.frame;
-    const picture = await createImageBitmap(await (await call("preview", form())).blob());
+    const request = form();
+    request.set("frame", answer.frame);
+    const picture = await createImageBitmap(await (await call("preview", request)).blob());
     if (turn !== state.turn) return;
     Object.assign(state, { picture, shown: picture });
   }
   const drawn = answer.findings.filter(({ confidence, frame }) => confidence !== null && frame === answer.frame);
   state.found = drawn.map(({ outline }) => outline);
   draw();
-  show(answer);
   const response = await call("explain", body);
   const overlay = await createImageBitmap(await response.blob());
   if (turn !== state.turn) return;
@@ -213,4 +250,3 @@ $("frame").oninput = () => (state.frameTyped = $("frame").value !== "");
 $("mask").onchange = $("frame").onchange = $("tool").onchange = showingErrors(preview);
 $("key").onchange = showingErrors(() => loadModel().then(preview));
 $("controls").onsubmit = showingErrors(classify);
-showingErrors(loadModel)();

@@ -1,70 +1,15 @@
-"""The service's requests and answers, as OpenAPI shows them."""
+"""The service's answers, as OpenAPI shows them."""
 
-from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
-from fastapi import Depends, File, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
-from lesionboard.data.case import Box, Region, Scan
-from lesionboard.data.decode import open_stack, read_scan
-from lesionboard.data.readers.boxes import parse_box, parse_click
-from lesionboard.data.readers.sheets import parse_spacing
+from lesionboard.data.case import Box, Region, Solid
+from lesionboard.data.clinical import Kind
 from lesionboard.data.regions.marks import Outline
-from lesionboard.errors import DataError
+from lesionboard.inference.answers import Examination, FindingAnswer, Prediction
 from lesionboard.inference.locating import Origin
-from lesionboard.inference.model import FindingAnswer, Model, Prediction
-
-
-@dataclass
-class Upload:
-    image: Annotated[
-        UploadFile, File(description="PNG, JPEG, TIFF, BMP, PGM, DICOM, NIfTI, NRRD or MetaImage")
-    ]
-    mask: Annotated[
-        UploadFile | None,
-        File(description="An image or volume, JSON outlines, DICOM SEG or RTSTRUCT"),
-    ] = None
-    box: Annotated[
-        str, Form(description="x,y,width,height in pixels", examples=["70,402,106,81"])
-    ] = ""
-    frame: Annotated[int | None, Form(description="Of a cine loop or volume, from 0")] = None
-    spacing: Annotated[str, Form(description="Millimetres a pixel", examples=["0.08"])] = ""
-    mask_label: Annotated[
-        str, Form(description="The lesion's value, colour or name in the mask", examples=["2"])
-    ] = ""
-    phase: Annotated[str, Form(description="Of a dynamic series or 4D volume, from 0")] = ""
-    click: Annotated[
-        str, Form(description="x,y of a point in the lesion", examples=["120,440"])
-    ] = ""
-
-    def scan(self, model: Model | None = None) -> Scan:
-        """When nothing chooses a frame, the model's finder does. With no model, it is the middle one."""
-        stack = open_stack(self.image.file.read())
-        return read_scan(
-            stack,
-            masks=[self.mask.file.read()]
-            if self.mask and (self.mask.size or self.mask.filename)
-            else [],
-            box=parse_box([cell.strip() for cell in self.box.strip(" []()").split(",")]),
-            mask_label=self.mask_label,
-            frame=self.frame,
-            phase=self.phase,
-            click=parse_click(self.click),
-            any_frame=model is None,
-            search_frames=bool(model and model.manifest.finder),
-            spacing=parse_spacing(self.spacing),
-            name=self.image.filename or "",
-        )
-
-
-async def one_case(request: Request, upload: Annotated[Upload, Depends()]) -> Upload:
-    """FastAPI would keep the last of a repeated field, and drop the others in silence."""
-    form = await request.form()
-    for name in vars(upload):
-        if (count := len(form.getlist(name))) > 1:
-            raise DataError(f"`{name}` is given {count} times: give it once, or use /predict/batch")
-    return upload
+from lesionboard.inference.model import Model
 
 
 class ModelName(BaseModel):
@@ -72,7 +17,7 @@ class ModelName(BaseModel):
     version: str | None = Field(examples=["3"])
 
 
-class Answer(BaseModel):
+class Decided(BaseModel):
     prediction: str = Field(
         description="The positive class if it reaches `threshold`, else the most probable other class",
         examples=["malignant"],
@@ -86,11 +31,23 @@ class Answer(BaseModel):
     prediction_set: list[str] = Field(
         description="Holds the true class at the model's coverage", examples=[["malignant"]]
     )
-    disagreement: float = Field(description="Between the members, from 0 to 1", examples=[0.06])
     out_of_distribution: bool = Field(description="The image is unlike the training images")
     above_threshold: bool | None = Field(
         description="The positive class reaches the operating point"
     )
+    image_only: dict[str, float] | None = Field(description="Without the clinical variables")
+    clinical_only: dict[str, float] | None = Field(description="From the clinical variables alone")
+    clinical_missing: list[str] = Field(
+        description="Variables with no value, or an unknown category"
+    )
+    parts: dict[str, float] = Field(
+        description="Each variable's log odds for the positive class, or else for the prediction"
+    )
+    model: ModelName
+
+
+class Answer(Decided):
+    disagreement: float = Field(description="Between the members, from 0 to 1", examples=[0.06])
     conflict: float | None = Field(description="With evidence fusion only")
     uncommitted: float | None = Field(description="With evidence fusion only")
     members: dict[str, dict[str, float]] = Field(description="Each member's own probabilities")
@@ -105,15 +62,27 @@ class Answer(BaseModel):
     frame: int = Field(description="The frame that was classified")
     confidence: float | None = Field(description="The finder's, from 0 to 1", examples=[0.97])
     size_mm: float | None = Field(description="The longest diameter, where the spacing is known")
+    solid: Solid | None = Field(description="With a mask volume, the lesion's size and shape in 3D")
     note: str | None = Field(
         description="Set when nothing convincing was found, and there is no normal class"
     )
-    model: ModelName
 
     @classmethod
     def of(cls, model: Model, prediction: Prediction) -> Self:
         name = ModelName(name=model.name, version=model.version)
         return cls(**vars(prediction), model=name)
+
+
+class ExaminationAnswer(Decided):
+    missing_views: list[str] = Field(
+        description="Views that the model learnt from, and did not get"
+    )
+    images: list[Answer] = Field(description="Each image's own answer, in order")
+
+    @classmethod
+    def of(cls, model: Model, examination: Examination) -> Self:
+        images = [Answer.of(model, image) for image in examination.images]
+        return cls(**vars(examination) | {"images": images}, model=images[0].model)
 
 
 class Failure(BaseModel):
@@ -130,6 +99,12 @@ class Health(BaseModel):
     status: str = Field(examples=["ready"])
 
 
+class Variable(BaseModel):
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = Field(description="The categories that the model knows")
+
+
 class ModelFacts(ModelName):
     classes: list[str]
     positive_class: str | None
@@ -141,10 +116,13 @@ class ModelFacts(ModelName):
     operating_point: str | None = Field(description="The threshold and its promise, in words")
     coverage: float
     precision: str
+    views: list[str] = Field(description="Those of an examination that it learnt from")
+    clinical: list[Variable]
 
     @classmethod
     def of(cls, model: Model) -> Self:
         manifest = model.manifest.answering(model.manifest.headline)
+        effects = manifest.clinical.fused.effects if manifest.clinical else ()
         return cls(
             name=model.name,
             version=model.version,
@@ -158,4 +136,6 @@ class ModelFacts(ModelName):
             operating_point=str(manifest.operating_point) if manifest.operating_point else None,
             coverage=manifest.decision.coverage,
             precision=manifest.precision,
+            views=list(manifest.examiner.views) if manifest.examiner else [],
+            clinical=[Variable(**dict(effect)) for effect in effects],
         )

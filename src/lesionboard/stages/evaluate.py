@@ -17,15 +17,18 @@ from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.curves import roc_curve
 from lesionboard.evaluation.finding import finder_scores
 from lesionboard.evaluation.held_out_cases import HeldOut
+from lesionboard.evaluation.levels import Level
 from lesionboard.evaluation.ways import inputs_in, predict_ways, score_finder, ways_for
+from lesionboard.inference.answers import Prediction
 from lesionboard.inference.batch import as_array
 from lesionboard.inference.decision import by_suspicion
 from lesionboard.inference.engine import Engine
 from lesionboard.inference.locating import locate
 from lesionboard.inference.manifest import Way
-from lesionboard.inference.model import Model, Prediction
+from lesionboard.inference.model import Model
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.runtime import in_threads
+from lesionboard.spec import fingerprint
 from lesionboard.study.outputs import Chosen, Study
 from lesionboard.study.repeats import repeats_of
 
@@ -44,7 +47,11 @@ def run(root: Path) -> None:
             repeat.bundle = Path(scratch)
             chosen = assemble(repeat, model.manifest.precision)[1]
             repeats.append(_scored(repeat, Model(repeat.bundle), chosen).metrics())
-    findings = findings.model_copy(update={"repeats": repeats if len(repeats) > 1 else []})
+    extras = {
+        "repeats": repeats if len(repeats) > 1 else [],
+        "cases_hash": fingerprint(study.cases),
+    }
+    findings = findings.model_copy(update=extras)
     study.write("findings.json", findings)
     (root / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1) + "\n")
     _write_plots(root / "plots", findings.classes, findings.assessments["oof"])
@@ -54,6 +61,9 @@ def _scored(study: Study, model: Model, chosen: Chosen) -> Findings:
     for part, flagged in study.held_out().items():
         for way, assessment in _assess(study, model, chosen, part, flagged).items():
             chosen.of(way).findings.assessments[part] = assessment
+    for way in model.manifest.ways:
+        parts = chosen.of(way).findings.assessments
+        parts["oof"] = parts["oof"].model_copy(update={"cases": study.plan.cases})
     if chosen.alone:
         parts = chosen.alone.findings.assessments
         parts["oof"] = parts["oof"].model_copy(update={"finder": finder_scores(study.matches())})
@@ -79,7 +89,8 @@ def _assess(
     ways = ways_for(manifest, held.cases)
     with progress(f"Scoring the {part} set") as update:
         answers = predict_ways(model, held.cases, ways, study.work.load, update)
-    assessments = {}
+    every, assessments = study.cases.internal + study.cases.external, {}
+    position = {id(case): index for index, case in enumerate(every)}
     for way, predictions in answers.items():
         own = held
         if way == "given" == manifest.headline and manifest.finder:
@@ -94,9 +105,12 @@ def _assess(
             as_array(fresh),
             _best_member(study, model, chosen.of(way), way, own.fresh, fresh),
             title=None if part == "test" else cases[0].dataset,
+            image_only=Level.of(fresh).image_only,
         )
         finder = score_finder(model, own.fresh, fresh, study.work.load) if way == "alone" else None
-        assessments[way] = assessment.model_copy(update={"finder": finder})
+        assessments[way] = assessment.model_copy(
+            update={"finder": finder, "cases": [position[id(case)] for case in own.fresh]}
+        )
     return assessments
 
 
@@ -111,7 +125,6 @@ def _best_member(
     name, manifest = chosen.findings.members[0].name, model.manifest
     predictor = study.trained.members[name].predictor
     engine = Engine(study.work.blobs, model.engine.precision).for_many(len(cases))
-    positive = model.classes.index(manifest.positive_class) if manifest.positive_class else None
 
     def answer(pair: tuple[Case, Prediction]) -> list[float]:
         case, prediction = pair
@@ -119,7 +132,7 @@ def _best_member(
             return list(prediction.members[name].values())
         inputs = inputs_in(way, case, Inputs(study.work.load(case), engine))
         shares = locate(manifest, inputs).shares(manifest, predictor)
-        return shares[by_suspicion(shares, positive)[0]].tolist()
+        return shares[by_suspicion(shares, manifest.positive_index)[0]].tolist()
 
     raw = in_threads(answer, zip(cases, predictions, strict=True))
     return chosen.best_member_calibration(np.array(list(raw)))

@@ -8,6 +8,7 @@ from lesionboard.console import progress, say
 from lesionboard.data.ingest import ingest
 from lesionboard.data.labels import spell_as, unify_labels
 from lesionboard.data.listing import leave_out_unusable, raise_fatal, unmatched_labels
+from lesionboard.data.opinions import check_readers
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.tissue import patch_entries
 from lesionboard.runtime import in_forks
@@ -28,6 +29,7 @@ def run(root: Path) -> None:
         left_out += listing.left_out
     for conventions in (data, *data.sets.values()):
         problems += unmatched_labels(conventions, labels)
+    check_readers(entries, data.readers)
     training = [entry for entry in entries if entry.dataset not in data.external]
     unify_labels(training)
     spell_as(entries, list({entry.label or "" for entry in training}))
@@ -48,4 +50,6 @@ def run(root: Path) -> None:
         say(f"Cut {len(cases)} patches of tumour and parenchyma from them.")
     internal = [case for case in cases if case.dataset not in data.external]
     external = [case for case in cases if case.dataset in data.external]
-    study.write("cases.json", Cases(internal, external, problems, dict(left_out)))
+    study.write(
+        "cases.json", Cases(internal, external, problems, dict(left_out), list(data.clinical))
+    )

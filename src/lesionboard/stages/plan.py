@@ -6,7 +6,10 @@ from pathlib import Path
 
 from lesionboard.console import say
 from lesionboard.data.case import Case, Region, covers
+from lesionboard.data.clinical import absence_note
+from lesionboard.data.clinical_checks import check_clinical
 from lesionboard.data.profile import profile_of, usable_region
+from lesionboard.errors import ParamsError
 from lesionboard.evaluation.held_out import unscorable
 from lesionboard.evaluation.positive import choose_positive, no_positive_class
 from lesionboard.members.training import Training
@@ -26,12 +29,19 @@ def run(root: Path) -> None:
     else:
         regions, kept = _without_finder(internal, kept, params.data.regions, notes)
     cases = [internal[index] for index in kept]
-    classes = _classes(cases)
+    classes, every = _classes(cases), internal + study.cases.external
     if not choose_positive(classes, params.positive_class):  # before the training, not after it
+        if any(own.rank is not None for case in every for own in case.opinions.values()):
+            raise ParamsError(
+                "A reader's scores rank the suspicion of one class: name it in positive_class"
+            )
         say(no_positive_class(classes))
+    check_clinical(cases, every, study.cases.clinical)
     for name in params.data.external:
         external = [case for case in study.cases.external if case.dataset == name]
         unscorable(external, classes, "none" if found else regions, f"the external set {name}")
+        if note := absence_note(external, study.cases.clinical, f"The external set {name}"):
+            say(note)
 
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
     profile = profile_of(cases, regions, study.work.load)

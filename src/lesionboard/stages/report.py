@@ -1,24 +1,23 @@
 """Writes the report, with what only a study knows: its data, members and pictures."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from lesionboard.data.case import Case
 from lesionboard.data.groups import members_of
-from lesionboard.data.splits import LEFT_OUT
 from lesionboard.ensemble.records import Findings
 from lesionboard.explain.overlay import overlay
 from lesionboard.inference.manifest import read_manifest
 from lesionboard.lifecycle.model_card import inputs_needed
+from lesionboard.report.case_table import CASE_TABLE, write_case_table
+from lesionboard.report.characteristics import characteristics
 from lesionboard.report.page import Context, Picture, write_figures, write_report
-from lesionboard.report.tables import ReportTable
 from lesionboard.runtime import evenly_spaced
+from lesionboard.study.case_flow import flow_diagram, flow_table, places, scored_sets
 from lesionboard.study.outputs import Audited, Study
 
 PICTURES = 8
@@ -43,7 +42,11 @@ def run(root: Path) -> None:
         simulated=bool(study.params.data.simulated_patients),
         notes=plan.notes,
         audit=audited.audit,
-        flow=_flow(study),
+        flow=flow_table(study),
+        diagram=flow_diagram(study, findings),
+        cohort=characteristics(
+            scored_sets(study), [*findings.clinical, *study.params.data.readers]
+        ),
         inputs=inputs_needed(manifest),
         coverage=manifest.decision.coverage,
         folds=study.params.split.folds,
@@ -68,6 +71,8 @@ def run(root: Path) -> None:
         ],
     )
     write_report(study.report.parent, findings, context)
+    cases = study.cases.internal + study.cases.external
+    write_case_table(study.report.with_name(CASE_TABLE), cases, places(study), findings)
     if any(each.title for each in findings.assessments.values()):
         # For MLflow, since an external set's name may be a hospital's.
         untitled = {
@@ -78,46 +83,6 @@ def run(root: Path) -> None:
 
 def _picture(study: Study, case: Case, caption: str) -> Picture:
     return Picture(overlay(study.work.load(case), longest_side=SIDE), f"{case.image}: {caption}")
-
-
-def _flow(study: Study) -> ReportTable:
-    internal, classes = study.cases.internal, study.plan.classes
-    parts = {
-        "all cases read": internal + study.cases.external,
-        "training, in folds": study.training_cases,
-    }
-    for part, flagged in study.held_out().items():
-        parts[part if part == "test" else f"external: {flagged[0][0].dataset}"] = [
-            case for case, _ in flagged
-        ]
-    trained = set(study.plan.cases)
-    placed = list(enumerate(study.placed.places))
-    parts["left out: bridges two folds or sides"] = [
-        internal[i] for i, at in placed if at == LEFT_OUT
-    ]
-    parts["left out: no region"] = [internal[i] for i, at in placed if at >= 0 and i not in trained]
-    read = parts["all cases read"]
-    # Held-out cases may have labels that no training case has.
-    labels = {name.casefold(): name for name in [*(case.label or "" for case in read), *classes]}
-    counts: dict[str, Callable[[list[Case]], int]] = {"cases": len}
-    if any(case.patient for case in read):
-        counts["patients"] = lambda cases: len({case.person for case in cases if case.patient})
-    if not all(case.patient for case in read):
-        counts["cases with no patient id"] = lambda cases: sum(not case.patient for case in cases)
-    rows: list[list[Any]] = []
-    if unread := study.cases.left_out:
-        # Their patients and classes may be the very thing that could not be read.
-        unknown = [""] * (len(counts) + len(labels) - 1)
-        rows.append(["all cases listed", len(read) + sum(unread.values()), *unknown])
-        rows += [[f"left out: {cause}", count, *unknown] for cause, count in unread.items()]
-    for name, cases in parts.items():
-        by_label = Counter((case.label or "").casefold() for case in cases)
-        if cases:
-            totals = [count(cases) for count in counts.values()]
-            rows.append([name, *totals, *(by_label[label] for label in sorted(labels))])
-    return ReportTable(
-        "patient-flow", ["", *counts, *(labels[label] for label in sorted(labels))], rows
-    )
 
 
 def _regions(study: Study) -> list[Picture]:

@@ -65,7 +65,7 @@ def create_study(
         _slug(study.resolve().name), preset or ("default" if data else "demo")
     )
     document["data"].update(
-        reading.model_dump(exclude_unset=True),
+        reading.model_dump(mode="json", exclude_unset=True),
         simulated_patients=None if data else SIMULATED_PATIENTS,
     )
     taken: list[str] = []

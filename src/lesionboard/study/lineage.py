@@ -18,7 +18,10 @@ from lesionboard.version import __version__
 
 WITHHELD = "(in the commit)"
 PRIVATE = {
-    "data": ("train", "external", "columns", "patient_pattern", "labels", "mask_label", "sets"),
+    "data": (
+        *("train", "external", "columns", "patient_pattern", "labels", "mask_label", "sets"),
+        *("clinical", "readers"),
+    ),
     "split": ("test_site",),
 }
 

@@ -1,5 +1,6 @@
 """A study's files, as the stages write and read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,10 @@ from pydantic import TypeAdapter
 
 from lesionboard.data.audit import Audit
 from lesionboard.data.case import Case
+from lesionboard.data.clinical import Facts
 from lesionboard.data.listing import Problem
 from lesionboard.data.splits import TEST
+from lesionboard.data.table import column_key
 from lesionboard.ensemble.calibration import Calibration
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.records import Findings
@@ -38,6 +41,7 @@ class Cases:
     external: list[Case]
     problems: list[Problem]
     left_out: dict[str, int] = field(default_factory=dict)  # listed but not read, by cause
+    clinical: list[str] = field(default_factory=list)  # here, so that DVC sees a change of them
 
 
 @dataclass
@@ -168,5 +172,12 @@ class Study:
         )
 
 
-def data_hash(cases: list[Case]) -> str:
-    return fingerprint(sorted((case.key, case.label) for case in cases))[:16]
+def data_hash(cases: list[Case], clinical: Sequence[str] = ()) -> str:
+    """Of all that a model is given, and the labels."""
+
+    def given(case: Case) -> list[str | None]:
+        facts = Facts.of(case)
+        cells = [facts.cells.get(column_key(name), "") for name in clinical]
+        return [case.key, case.label, *[facts.view] * bool(facts.view), *cells]
+
+    return fingerprint(sorted(map(given, cases)))[:16]

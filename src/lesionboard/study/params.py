@@ -14,8 +14,9 @@ from pydantic import (
 )
 from ruamel.yaml import YAML, YAMLError
 
-from lesionboard.data.reading import ClassName, Conventions, Reading, merged_labels
+from lesionboard.data.reading import ClassName, ColumnNames, Conventions, Reading, merged_labels
 from lesionboard.data.splits import Splitting
+from lesionboard.data.table import column_key
 from lesionboard.data.tissue import TissueTask
 from lesionboard.ensemble.settings import Ensembling, Trust
 from lesionboard.errors import ParamsError, suggestion
@@ -44,6 +45,7 @@ class Data(Reading):
     external: dict[Name, str] = {}
     simulated_patients: int | None = Field(None, ge=8, le=100_000)
     shared_ids: bool = False
+    clinical: ColumnNames = ()
     tissue: TissueTask | None = None
     sets: dict[Name, SetConventions] = {}
 
@@ -65,6 +67,12 @@ class Data(Reading):
             )
         for name in self.train.keys() & self.external.keys():
             raise ValueError(f"{name!r} is both a training and an external set: rename one")
+        for name in self.clinical:
+            if column_key(name) in map(column_key, self.readers):
+                raise ValueError(
+                    f"{name!r} is in both `clinical` and `readers`, and a reader's score must not "
+                    "reach the model that it is compared with: remove one"
+                )
         known = self.train | self.external
         for name in self.sets.keys() - known.keys():
             raise ValueError(f"sets.{name} is no data set of this study: {suggestion(name, known)}")

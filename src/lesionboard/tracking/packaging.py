@@ -7,26 +7,31 @@ import warnings
 from contextlib import chdir
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import mlflow
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
 
+from lesionboard.inference.manifest import read_manifest
 from lesionboard.tracking.store import Store
 
 BUNDLE_IN_MODEL = "artifacts/bundle"
-INPUTS = Schema(
-    [
-        ColSpec("binary", "image"),
-        ColSpec("binary", "mask", required=False),
-        ColSpec("string", "box", required=False),
-        ColSpec("long", "frame", required=False),
-        ColSpec("string", "spacing", required=False),
-        ColSpec("string", "mask_label", required=False),
-        ColSpec("long", "phase", required=False),
-        ColSpec("string", "click", required=False),
-    ]
-)
+OPTIONAL_INPUTS = {
+    **{"mask": "binary", "box": "string", "frame": "long", "spacing": "string"},
+    **{"mask_label": "string", "phase": "long", "click": "string", "view": "string"},
+}
+
+
+def _signature(bundle: Path) -> ModelSignature:
+    # MLflow would refuse whole numbers for a double, and ids that pandas has read as numbers.
+    untyped = dict.fromkeys(["patient", "lesion", *read_manifest(bundle).variables], AnyType())
+    optional: dict[str, Any] = OPTIONAL_INPUTS | {
+        n: t for n, t in untyped.items() if n not in OPTIONAL_INPUTS
+    }
+    columns = [ColSpec(kind, name, required=False) for name, kind in optional.items()]
+    return ModelSignature(Schema([ColSpec("binary", "image"), *columns]))
 
 
 def _requirements() -> list[str]:
@@ -52,7 +57,7 @@ def log_model(store: Store, run: str, bundle: Path) -> None:
             python_model="lesionboard/tracking/model_script.py",
             artifacts={"bundle": "bundle"},
             code_paths=["lesionboard"],
-            signature=ModelSignature(INPUTS),
+            signature=_signature(bundle),
             pip_requirements=_requirements(),
         )
         store.client.log_artifacts(run, "model", "model")

@@ -90,6 +90,15 @@ class Stack(ABC):
         return np.argsort(depths, kind="stable").tolist()
 
     @property
+    def slice_mm(self) -> float | None:
+        """The usual distance between neighbouring frames. None for a picture or a loop."""
+        if self.placements is None or self.count < 2:
+            return None
+        normal = np.cross(self.placements[0, :3, 0], self.placements[0, :3, 1])
+        depths = np.sort(self.placements[:, :3, 3] @ normal) / np.linalg.norm(normal)
+        return float(np.median(np.diff(depths))) or None
+
+    @property
     def crop(self) -> Box | None:
         """The part of a frame that holds the scan."""
         if not self.panes:

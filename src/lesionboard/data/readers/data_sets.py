@@ -7,6 +7,7 @@ from lesionboard.data.case import Entry
 from lesionboard.data.formats.medmnist import open_archive
 from lesionboard.data.labels import unify_labels
 from lesionboard.data.listing import Listing, Problem, unusable
+from lesionboard.data.opinions import read_opinions
 from lesionboard.data.readers.coco import read_coco, root_of
 from lesionboard.data.readers.detection import UNANNOTATED, settle_split, side_of
 from lesionboard.data.readers.file_names import IMAGE_FOLDERS, IMAGE_SUFFIXES
@@ -44,6 +45,7 @@ def read_data(path: Path, reading: Reading, *, labelled: bool = True) -> Listing
         listing = Listing([Entry(image=str(path), path=str(path))])
     if labelled:
         _name_classes(listing, reading)
+        read_opinions(listing.entries, reading, listing.labels)
     if not listing.entries and not any(problem.fatal for problem in listing.problems):
         if listing.left_out:
             causes = ", ".join(listing.left_out)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lesionboard.data.case import Entry
+from lesionboard.data.clinical import settle_commas
 from lesionboard.data.decode import open_stack
 from lesionboard.data.listing import SPLITS, Listing, unusable
 from lesionboard.data.readers.boxes import find_box_columns
@@ -55,7 +56,7 @@ def read_sheet(path: Path, reading: Reading, labelled: bool) -> tuple[Listing, R
         column = choose_patient_column(path.name, free, rows, reading)
         roles |= {} if column is None else {"patient": column}
     names = {role: header[index] for role, index in roles.items()}
-    taken = (taken | set(roles.values())) - {roles.get("phase")}  # a subgroup too
+    taken = (taken | set(roles.values())) - {roles.get("view"), roles.get("phase")}  # subgroups too
     others = [index for index, name in enumerate(header) if name and index not in taken]
     listing = Listing()
     for row, cells in numbered:
@@ -72,6 +73,7 @@ def read_sheet(path: Path, reading: Reading, labelled: bool) -> tuple[Listing, R
         else:
             entry.columns = {header[index]: tidy(cells[index]) for index in others}
             listing.entries.append(entry)
+    settle_commas(listing.entries)
     if labelled and not reading.patient_pattern:
         listing.problems += review_other_columns(path.name, listing.entries, reading)
     listing.files = locator.files | {path.name: path}
@@ -90,7 +92,7 @@ def _entry(given: dict[str, str], names: dict[str, str], locator: Locator, label
         return "" if is_missing(cell) and not initials else cell
 
     text: dict[str, Any] = {role: tidy(given.get(role, "")) for role in ("label", "patient")}
-    text |= {role: optional(role) for role in ("lesion", "site")}
+    text |= {role: optional(role) for role in ("lesion", "view", "site")}
     text |= {role: plain_number(optional(role)) for role in ("mask_label", "phase")}
     text = {role: value or None for role, value in text.items()}
     split = optional("split").casefold() if labelled else ""

@@ -17,6 +17,9 @@ WHOLE_FRAME = 0.9  # of its area
 STRAY_SHARE, STRAY_PIXELS = 0.01, 400
 MAX_FINDINGS = 100
 MAX_PIECES = 5000
+MOST_SLICES = 5
+SLICE_SHARE = 0.25  # of the largest's area; at its poles a lesion is mostly partial volume
+NEARLY_WHOLE = 0.9
 
 
 class Lesion(NamedTuple):
@@ -25,6 +28,8 @@ class Lesion(NamedTuple):
     frame: int
     box: Box
     inside: np.ndarray  # its pixels, within the box
+    slices: tuple["Lesion", ...] = ()  # on some of its other frames
+    voxels: np.ndarray | None = None  # on all of its frames
 
     @property
     def area(self) -> int:
@@ -86,13 +91,25 @@ def _pieces(planes: dict[int, np.ndarray], order: Sequence[int]) -> list[Lesion]
     pieces = []
     for number, extent in enumerate(ndimage.find_objects(numbers), 1):
         if sizes[number] > DOT:
-            own = numbers[extent] == number
-            largest = int(own.sum(axis=(1, 2)).argmax())
-            inside = _filled(own[largest])
-            box = Box(*cv2.boundingRect(inside.view(np.uint8)))
-            placed = box.shift(x + extent[2].start, y + extent[1].start)
-            pieces.append(Lesion(frames[extent[0].start + largest], placed, inside[box.slices]))
+            corner = x + extent[2].start, y + extent[1].start
+            pieces.append(_piece(numbers[extent] == number, frames[extent[0]], corner))
     return sorted(pieces, key=lambda piece: -piece.area)
+
+
+def _piece(voxels: np.ndarray, frames: Sequence[int], corner: tuple[int, int]) -> Lesion:
+    voxels = np.stack([_filled(plane) for plane in voxels])
+
+    def on(place: int) -> Lesion:
+        box = Box(*cv2.boundingRect(voxels[place].view(np.uint8)))
+        return Lesion(frames[place], box.shift(*corner), voxels[place][box.slices])
+
+    areas = voxels.sum(axis=(1, 2))
+    largest = int(areas.argmax())
+    sizeable = np.flatnonzero(areas >= SLICE_SHARE * areas[largest]).tolist()
+    others = [on(place) for place in sizeable if place != largest]
+    others = [own for own in others if min(own.box[2:]) > DOT]
+    spread = np.linspace(0, len(others) - 1, min(len(others), MOST_SLICES - 1)).round().astype(int)
+    return on(largest)._replace(slices=tuple(others[index] for index in spread), voxels=voxels)
 
 
 def _width(inside: np.ndarray) -> float:
@@ -129,6 +146,8 @@ def within_box(lesions: list[Lesion], box: Box, shape: tuple[int, ...]) -> list[
         if inside.any():
             own = Box(*cv2.boundingRect(np.ascontiguousarray(inside).view(np.uint8)))
             part = Lesion(lesion.frame, own.shift(box.x, box.y), inside[own.slices])
+            if part.area >= NEARLY_WHOLE * lesion.area:
+                part = part._replace(slices=lesion.slices, voxels=lesion.voxels)
             parts.append((part, part.area / lesion.area))
     if not parts:
         raise DataError("its box and its mask do not overlap: correct one, or give only one")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -40,9 +41,26 @@ class Inputs:
     def view(self, view: View) -> np.ndarray:
         return self.once(view, lambda: view.render(self.scan), view)
 
+    @cached_property
+    def _other_slices(self) -> list["Inputs"]:
+        return [self.of(scan) for scan in self.scan.slices]
+
+    @property
+    def slices(self) -> list["Inputs"]:
+        """These inputs, and those of the lesion's other slices in a volume."""
+        return [self, *self._other_slices]
+
+    def on_one_slice(self) -> "Inputs":
+        return self.of(self.scan.on_one_slice()) if self.scan.slices else self
+
     def features(self, source: "Source") -> np.ndarray:
-        """(the view's inputs, features) of float32."""
-        return self.once(source, lambda: source.extract(self).astype(np.float32))
+        """(the view's inputs on each slice, features) of float32."""
+
+        def extract() -> np.ndarray:
+            slices = self.slices if source.reads_every_slice else [self]
+            return np.concatenate([source.extract(each) for each in slices], dtype=np.float32)
+
+        return self.once(source, extract)
 
 
 class Source(Spec, ABC):
@@ -51,6 +69,7 @@ class Source(Spec, ABC):
     kind: str
 
     runs_network: ClassVar[bool] = False
+    reads_every_slice: ClassVar[bool] = True
     # Whether fusion treats its features as part of those of the source before it.
     extends_previous: ClassVar[bool] = False
 
@@ -70,6 +89,11 @@ class Source(Spec, ABC):
     @property
     def views(self) -> tuple[View, ...]:
         return ()
+
+    @property
+    def may_be_missing(self) -> bool:
+        """Whether a feature is NaN for some scans, though for no training case."""
+        return False
 
     def names(self) -> list[str]:
         """The features' names, if they are interpretable."""

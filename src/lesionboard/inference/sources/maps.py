@@ -1,6 +1,6 @@
 """The whole image's feature maps, which the finder reads and a member may pool."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -47,6 +47,8 @@ class MapSource(Source):
     kind: Literal["maps"] = "maps"
     network: NetworkSource
     region: Region
+
+    reads_every_slice: ClassVar[bool] = False  # only the largest has stored maps
 
     @property
     def needs(self) -> Region:

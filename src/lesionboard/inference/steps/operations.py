@@ -15,6 +15,10 @@ def scale(x: Array, centre: Array, spread: Array) -> Array:
     return (x - centre) / spread
 
 
+def zero_missing(x: Array) -> Array:
+    return np.nan_to_num(x)
+
+
 def linear(x: Array, weight: Array, bias: Array) -> Array:
     return x @ weight + bias
 

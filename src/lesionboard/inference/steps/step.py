@@ -26,6 +26,7 @@ OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
     "soft_vote": operations.soft_vote,
     "softmax": operations.softmax,
     "trees": operations.trees,
+    "zero_missing": operations.zero_missing,
 }
 ROWS_AT_ONCE = 2048  # kernels and trees need memory for each row
 

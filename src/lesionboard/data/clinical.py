@@ -1,0 +1,93 @@
+"""Clinical variables: the columns that a study names as inputs, as numbers or categories."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from lesionboard.data.case import Entry
+from lesionboard.data.labels import label_key
+from lesionboard.data.table import column_key, from_text, is_missing, number, tidy
+from lesionboard.errors import DataError, suggestion
+
+Kind = Literal["number", "category"]
+Value = float | str
+NOT_RECORDED = {"not available", "not recorded", "not known", "unknown", "missing", "."}
+# These are findings in a column of categories, such as symptoms or a receptor's status.
+FINDINGS = {"none", "-", "--"}
+THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a model may be told besides an image and its region."""
+
+    view: str = ""
+    cells: Mapping[str, str] = field(default_factory=dict)  # by `column_key`
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        cells = {column_key(name): cell for name, cell in entry.attributes.items()}
+        return cls(view_key(entry.view, entry.phase), cells)
+
+    def values(self, kinds: Mapping[str, Kind]) -> dict[str, Value]:
+        """Those that are not missing."""
+        cells = {name: self.cells.get(column_key(name), "") for name in kinds}
+        found = {name: value_of(cells[name], name, kind) for name, kind in kinds.items()}
+        return {name: value for name, value in found.items() if value is not None}
+
+
+def view_key(view: str | None, phase: str | int | None = None) -> str:
+    """A phase is a view too."""
+    phase = "" if phase is None else str(phase)
+    return label_key(view or (f"phase {phase}" if phase.isdecimal() else phase))
+
+
+def is_unrecorded(cell: str) -> bool:
+    return is_missing(cell) or cell.casefold() in NOT_RECORDED
+
+
+def value_of(cell: str, name: str, kind: Kind) -> Value | None:
+    cell = from_text(cell)
+    if kind == "category":
+        return None if is_unrecorded(cell) and cell.casefold() not in FINDINGS else label_key(cell)
+    if THOUSANDS_OR_DECIMALS.fullmatch(cell):
+        raise DataError(
+            f"`{name}` is {cell!r}: write {cell.replace(',', '')} or {cell.replace(',', '.')}"
+        )
+    return None if is_unrecorded(cell) else number(cell, name)
+
+
+def settle_commas(entries: Sequence[Entry]) -> None:
+    """`1,250` is a fraction in a column where another cell has a comma that can only be decimal."""
+    for name in entries[0].columns if entries else ():
+        commas = [e for e in entries if DECIMAL_COMMA.fullmatch(e.columns[name])]
+        unclear = [e for e in commas if THOUSANDS_OR_DECIMALS.fullmatch(e.columns[name])]
+        for entry in unclear if len(unclear) < len(commas) else ():
+            entry.columns[name] = entry.columns[name].replace(",", ".")
+
+
+def given_cells(given: Mapping[str, Any] | None, known: Iterable[str]) -> dict[str, str]:
+    """Values that a caller gave by name, as a sheet would hold them."""
+    names, cells = list(known), {}
+    for name, value in (given or {}).items():
+        if column_key(name) not in map(column_key, names):
+            remedy = suggestion(name, names) if names else "it has none, so leave them out"
+            raise DataError(f"the model has no clinical variable {name!r}: {remedy}")
+        absent = value is None or (isinstance(value, float) and math.isnan(value))
+        cells[column_key(name)] = "" if absent else tidy(str(value))
+    return cells
+
+
+def absent_columns(entries: Sequence[Entry], names: Iterable[str]) -> list[str]:
+    present = set(map(column_key, {name for entry in entries for name in entry.attributes}))
+    return [name for name in names if column_key(name) not in present]
+
+
+def absence_note(entries: Sequence[Entry], names: Iterable[str], what: str) -> str | None:
+    if not (absent := absent_columns(entries, names)):
+        return None
+    listed = " or ".join(map(repr, absent))
+    return f"{what} gives no {listed}, which the model reads: such a value counts as missing."
