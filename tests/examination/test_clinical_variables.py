@@ -40,7 +40,8 @@ def with_columns(tmp_path_factory):
     ("cells", "values"),
     [
         (["61", "47.5", "not available", "", "52,5", "N/A"], [61, 47.5, None, None, 52.5, None]),
-        (["1,250", "0,5", "12"], [1.25, 0.5, 12]),
+        (["1,250", "0,5", "1.300", "2.000,5"], [1.25, 0.5, 1300, 2000.5]),
+        (["1.250", "0,5", "2.5"], [1.25, 0.5, 2.5]),
         (["F", "f", "M", "?"], ["f", "f", "m", None]),
         (["1.0", "0", "1"], ["1", "0", "1"]),
         (["+", "-", "none", "unknown"], ["+", "-", "none", None]),
@@ -59,6 +60,7 @@ def test_cells_as_people_type_them(with_columns, cells, values):
         ("agee", ["40", "50", "60"], "did you mean 'age'"),
         ("label", ["40"], "holds the label"),
         ("age", [*map(str, range(30, 59)), ">89"], "P029-0.png: `age` is '>89'"),
+        ("age", ["30", "40", "50", "#DIV/0!"], "write a plain number"),
         ("age", ["1,200", "35", "7"], "write 1200 or 1.200"),
         ("age", [f"K-{n}" for n in range(PATIENTS)], "ids, free text"),
         ("age", [""], "no value"),

@@ -17,6 +17,7 @@ NOT_RECORDED = {"not available", "not recorded", "not known", "unknown", "missin
 # These are findings in a column of categories, such as symptoms or a receptor's status.
 FINDINGS = {"none", "-", "--"}
 THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 
 
@@ -60,13 +61,19 @@ def value_of(cell: str, name: str, kind: Kind) -> Value | None:
     return None if is_unrecorded(cell) else number(cell, name)
 
 
-def settle_commas(entries: Sequence[Entry]) -> None:
-    """`1,250` is a fraction in a column where another cell has a comma that can only be decimal."""
+def settle_separators(entries: Sequence[Entry]) -> None:
+    """Where some cell's comma can only be decimal, `1,250` is a fraction and `1.250` is not."""
     for name in entries[0].columns if entries else ():
-        commas = [e for e in entries if DECIMAL_COMMA.fullmatch(e.columns[name])]
-        unclear = [e for e in commas if THOUSANDS_OR_DECIMALS.fullmatch(e.columns[name])]
-        for entry in unclear if len(unclear) < len(commas) else ():
-            entry.columns[name] = entry.columns[name].replace(",", ".")
+        cells = {entry.columns[name] for entry in entries}
+        unclear = set(filter(THOUSANDS_OR_DECIMALS.fullmatch, cells))
+        if set(filter(DECIMAL_COMMA.fullmatch, cells)) <= unclear:
+            continue
+        pointed = {cell for cell in cells if re.search(r"\d\.\d", cell)}
+        if all(map(THOUSANDS_POINTS.fullmatch, pointed)):
+            unclear |= pointed
+        for entry in entries:
+            if (cell := entry.columns[name]) in unclear:
+                entry.columns[name] = cell.replace(".", "").replace(",", ".")
 
 
 def given_cells(given: Mapping[str, Any] | None, known: Iterable[str]) -> dict[str, str]:

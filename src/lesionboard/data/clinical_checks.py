@@ -1,5 +1,6 @@
 """Whether the columns in `data.clinical` can be inputs, and of which kind."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from lesionboard.errors import DataError, ParamsError, suggestion
 
 FEWEST_PATIENTS = 5  # with a category; a rarer one could single a person out
 MOST_GRADES = 12  # distinct numbers in a column that may hold text too, such as 3, 4a, 4b, 5
+GRADE = re.compile(r"[<>≤≥]=? ?\d\d?|\d\d? ?[A-Da-d+]")
 # Balanced accuracy from the column alone. A measurement may rightly come closer than a category.
 LEAK = {"category": 0.92, "number": 0.96}
 
@@ -35,8 +37,12 @@ def _kind(cells: Sequence[str]) -> Kind:
     for cell in recorded:
         with suppress(DataError):
             numbers[cell] = number(cell, "")
-    distinct, only_numbers = len(set(numbers.values())), len(numbers) == len(recorded)
-    return "number" if distinct > (2 if only_numbers else MOST_GRADES) else "category"
+    distinct, texts = len(set(numbers.values())), recorded - numbers.keys()
+    if distinct > MOST_GRADES:
+        return "number"
+    # A stray word among numbers is a slip, which reading them as numbers will name.
+    graded = texts and all(map(GRADE.fullmatch, texts))
+    return "number" if distinct > max(2, len(texts)) and not graded else "category"
 
 
 def check_clinical(training: Sequence[Case], every: Sequence[Case], names: Sequence[str]) -> None:

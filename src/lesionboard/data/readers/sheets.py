@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lesionboard.data.case import Entry
-from lesionboard.data.clinical import settle_commas
+from lesionboard.data.clinical import settle_separators
 from lesionboard.data.decode import open_stack
 from lesionboard.data.listing import SPLITS, Listing, unusable
 from lesionboard.data.readers.boxes import find_box_columns
@@ -73,7 +73,7 @@ def read_sheet(path: Path, reading: Reading, labelled: bool) -> tuple[Listing, R
         else:
             entry.columns = {header[index]: tidy(cells[index]) for index in others}
             listing.entries.append(entry)
-    settle_commas(listing.entries)
+    settle_separators(listing.entries)
     if labelled and not reading.patient_pattern:
         listing.problems += review_other_columns(path.name, listing.entries, reading)
     listing.files = locator.files | {path.name: path}
