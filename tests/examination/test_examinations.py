@@ -217,12 +217,9 @@ def test_the_page_takes_an_examination_and_forgets_it_for_the_next(liver, new, c
         for phase, row in enumerate(rows):
             content = series.slicer[..., phase].to_bytes()
             file = {"name": "a.nii", "mimeType": "application/octet-stream", "buffer": content}
-            with page.expect_response("**/preview"):
-                page.set_input_files("#image", file)
-            expect(page.locator("#another")).to_be_enabled()
-            with page.expect_response("**/preview"):
-                page.set_input_files("#mask", mask)
-            page.fill("#view", row["view"])
+            page.set_input_files("#image", file)
+            page.set_input_files("#mask", mask)
+            page.fill("#view", row["view"])  # while the picture loads
             page.click("#classify" if phase == 2 else "#another")
         expect(page.locator("#shares")).to_contain_text(
             f"{float(new[1][0]['lesion_p_malignant']):.1%}"

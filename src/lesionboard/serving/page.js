@@ -4,7 +4,8 @@ const canvas = $("canvas");
 const HIGH_DISAGREEMENT = 0.2;
 const CLICK_SLIP = 3; // pixels
 // `turn` counts changes of case or region, so that a late answer is never shown for another.
-const state = { model: null, file: null, picture: null, shown: null, origin: [0, 0], points: [], found: [], turn: 0 };
+// `previews` does the same for pictures, which typing must not cancel.
+const state = { model: null, file: null, picture: null, shown: null, origin: [0, 0], points: [], found: [], turn: 0, previews: 0 };
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
@@ -124,11 +125,11 @@ function closeImage() {
 async function preview() {
   if (!state.file) return;
   forgetAnswer();
-  const turn = state.turn;
+  const number = ++state.previews;
   canvas.hidden = $("classify").disabled = $("another").disabled = true;
   const response = await call("preview", form());
   const picture = await createImageBitmap(await response.blob());
-  if (turn !== state.turn) return;
+  if (number !== state.previews) return;
   const { frame, origin } = JSON.parse(response.headers.get("X-Preview"));
   Object.assign(state, { picture, shown: picture, origin });
   if (frame || $("frame").value) $("frame").value = frame;
@@ -171,7 +172,8 @@ function show(answer, bodies) {
   const { coverage, positive_class: positive } = state.model;
   const warnings = [
     answer.note,
-    answer.out_of_distribution && "An image is unlike the training images. Do not rely on the answer.",
+    answer.out_of_distribution && "This is not the kind of image that the model learnt from. Do not rely on the answer.",
+    answer.unfamiliar_scanner && "This scanner's images look unfamiliar, so the percentages may be off until the model is recalibrated for it.",
     answer.prediction_set.length > 1 && "The model cannot narrow this case to one class.",
     answer.disagreement > HIGH_DISAGREEMENT && "The members disagree.",
   ];
