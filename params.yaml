@@ -13,6 +13,7 @@ data:
   unusable: stop          # leave_out: go on without such cases, and count them in the report
   clinical: []            # columns that the model reads, e.g. [age, density]
   readers: []             # columns that it is compared with, e.g. [birads]
+  balance_shortcuts: true
   shared_ids: false
   regions: auto
   tissue: null

@@ -48,6 +48,22 @@ def test_a_tie_goes_to_the_cheapest():
     assert len(found.candidates[found.chosen].members) == 1
 
 
+def test_a_balanced_vote_stays_until_it_is_refuted():
+    def chosen(x, y):
+        names = [f"m{member}" for member in range(x.shape[1])]
+        pool = Pool(names, [{n: 1} for n in names], x, ["shape"] + ["lesion"] * (len(names) - 1))
+        found = select(pool, y, np.arange(len(y)), None, Ensembling(prefer="balanced"))
+        return found.candidates[found.chosen]
+
+    x, y = simulated_members(120, 4, 2)
+    kept = chosen(x, y)
+    assert kept.name == "balanced"
+    assert kept.combiner.weights_[np.argsort(kept.members)] == pytest.approx([0.5] + [1 / 6] * 3)
+    x, y = simulated_members(1500, 4, 2)
+    x[:, 2:] = x[:, 2:, ::-1]  # two members mislead
+    assert chosen(x, y).name not in ("balanced", "soft-top4")
+
+
 def test_a_latency_budget_binds():
     x, y = simulated_members(900, 4, 2)
     found = choose(x, y, costs=[100, 4, 4, 4], latency_ms=9)

@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from builders import (
@@ -229,3 +230,13 @@ def test_sides_with_no_patient_are_never_averaged(bundle, tmp_path):
     assert all(row["p_benign"] and not row["lesion_p_benign"] for row in rows)
     with pytest.raises(DataError, match="add a `patient` column"):
         lesionboard.evaluate(bundle, sheet)
+
+
+def test_an_unfamiliar_scanner_is_not_the_wrong_kind_of_image(bundle, source):
+    model, rows = lesionboard.load(bundle), read_rows(source / "labels.csv")[:20]
+    answers = []
+    for row in rows:
+        pixels = cv2.GaussianBlur(np.asarray(Image.open(source / row["image"])), (0, 0), 0.7)
+        answers.append(model.predict(encode(pixels), mask=source / row["mask"]))
+    assert np.mean([answer.unfamiliar_scanner for answer in answers]) > 0.5
+    assert np.mean([answer.out_of_distribution for answer in answers]) <= 0.05

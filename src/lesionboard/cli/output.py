@@ -68,6 +68,8 @@ def _scores(
 
 
 def _comparisons(summary: "Summary", score: str, lead: str = "") -> None:
+    for name, estimate in summary.auc_within.items():
+        print(f"{lead}AUC among cases with the same {name}: {estimate}.")
     for unit, rivals in summary.rivals.items():
         for name, rival in rivals.items():
             if gain := rival.gain.of(score):

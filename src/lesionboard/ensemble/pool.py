@@ -13,6 +13,12 @@ class Pool:
     names: list[str]
     costs: list[dict[str, float]]
     probabilities: np.ndarray
+    evidence: list[str] | None = None  # what each member looks at, where that is known
+
+    def balanced_weights(self) -> list[float]:
+        """An equal share for each kind of evidence, which its members divide equally."""
+        kinds = self.evidence or self.names
+        return [1 / kinds.count(kind) for kind in kinds]
 
     def cost(self, members: Sequence[int]) -> float:
         """The serving cost of these members, counting shared work once."""

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from lesionboard.ensemble.combiners import create_combiner
 from lesionboard.ensemble.combiners.base import Combiner, accuracies
 from lesionboard.ensemble.pool import Pool
-from lesionboard.ensemble.records import BEST_MEMBER
+from lesionboard.ensemble.records import BALANCED, BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.inference.steps.operations import log
 
@@ -77,6 +77,9 @@ def fit_candidates(
     yield fitted(BEST_MEMBER, "soft", "rank", ranked[:1], create_combiner("soft"))
     if len(ranked) == 1:
         return
+    if settings.prefer == "balanced":
+        vote = create_combiner("soft", weights=[pool.balanced_weights()[m] for m in ranked])
+        yield fitted(BALANCED, "weighted", "none", ranked, vote)
     sizes = [
         size for size in range(2, len(ranked)) if settings.sizes is None or size in settings.sizes
     ]

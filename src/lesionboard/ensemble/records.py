@@ -16,6 +16,7 @@ from lesionboard.inference.manifest import Way
 from lesionboard.spec import Spec
 
 BEST_MEMBER = "best-member"  # the candidate of one member
+BALANCED = "balanced"  # the candidate that gives each kind of evidence one vote
 REPEATED = ("_auc", "_accuracy", "_sensitivity", "_specificity", "_log_loss", "_dice")
 
 

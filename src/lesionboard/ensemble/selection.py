@@ -6,11 +6,12 @@ from itertools import combinations
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from lesionboard.data.shortcuts import Strata, balancing_repeats
 from lesionboard.ensemble.calibration import Calibration, fit_calibration
 from lesionboard.ensemble.combiners import COMBINERS
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.pruning import Candidate, fit_candidates
-from lesionboard.ensemble.records import BEST_MEMBER
+from lesionboard.ensemble.records import BALANCED, BEST_MEMBER
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import DataError, ParamsError
 from lesionboard.inference.steps.operations import log
@@ -18,6 +19,8 @@ from lesionboard.learners.folds import assign_folds, standard_error
 from lesionboard.runtime import Progress, in_threads, quietly
 
 BLOCKS = 5
+# Standard errors. The best of many candidates is flattered, and one site's loss is a poor guide to another's.
+REFUTED_AT = 3
 
 
 @dataclass
@@ -66,7 +69,9 @@ def select(
     settings: Ensembling,
     seed: int = 0,
     progress: Progress = quietly,
+    strata: Strata | None = None,
 ) -> Selection:
+    """Losses are compared with the classes balanced within any of `strata` that is a shortcut."""
     cheapest = min(pool.cost([member]) for member in range(len(pool.names)))
     if settings.latency_ms and cheapest > settings.latency_ms:
         raise ParamsError(f"The cheapest member takes about {cheapest:.1f} ms: raise latency_ms")
@@ -100,8 +105,12 @@ def select(
                     cross_fitted[name][blocks == block] = values[blocks[inner.held] == block]
             cross_fitted = {name: values[inside] for name, values in cross_fitted.items()}
             allowed = _allowed(candidates, pool, settings)
-            standings = _standings(cross_fitted, labels[inside], groups[inside], allowed)
-            return cross_fitted, standings, _cheapest_tie(allowed, standings, pool)
+            cases = labels[inside], groups[inside]
+            repeats = balancing_repeats(
+                {n: own[inside] for n, own in (strata or {}).items()}, *cases
+            )
+            standings = _standings(cross_fitted, *cases, repeats / repeats.mean(), allowed)
+            return cross_fitted, standings, _choice(allowed, standings, pool)
 
         cross_fitted, standings, chosen = choose_without()
         nested, nested_best = np.zeros((2, *pool.probabilities[:, 0].shape))
@@ -126,11 +135,12 @@ def _standings(
     cross_fitted: dict[str, np.ndarray],
     labels: np.ndarray,
     groups: np.ndarray,
+    weights: np.ndarray,
     allowed: list[Candidate],
 ) -> dict[str, Standing]:
     calibrations = {name: fit_calibration(values, labels) for name, values in cross_fitted.items()}
     losses = {
-        name: -log(calibrations[name](values)[np.arange(len(labels)), labels])
+        name: -weights * log(calibrations[name](values)[np.arange(len(labels)), labels])
         for name, values in cross_fitted.items()
     }
     best = min((losses[candidate.name] for candidate in allowed), key=np.mean)
@@ -140,10 +150,22 @@ def _standings(
     }
 
 
-def _cheapest_tie(allowed: list[Candidate], standings: dict[str, Standing], pool: Pool) -> str:
-    """Of the candidates within a standard error of the best, the cheapest to serve."""
+def _choice(allowed: list[Candidate], standings: dict[str, Standing], pool: Pool) -> str:
     best = min(standings[candidate.name].loss for candidate in allowed)
-    tied = [c for c in allowed if standings[c.name].loss <= best + standings[c.name].error + 1e-12]
+
+    def within(name: str, errors: float) -> bool:
+        return standings[name].loss <= best + errors * standings[name].error + 1e-12
+
+    tied = [candidate for candidate in allowed if within(candidate.name, 1)]
+    if not any(candidate.name == BALANCED for candidate in allowed):
+        return _cheapest(tied, standings, pool)
+    for name in (BALANCED, f"soft-top{len(pool.names)}"):  # these have nothing fitted
+        if name in standings and within(name, REFUTED_AT):
+            return name
+    return max(tied, key=lambda c: (len(c.members), -standings[c.name].loss)).name
+
+
+def _cheapest(tied: list[Candidate], standings: dict[str, Standing], pool: Pool) -> str:
     complexity = {name: index for index, name in enumerate(COMBINERS)}
 
     def price(candidate: Candidate) -> tuple[float, int, float]:

@@ -25,6 +25,7 @@ class Ensembling(Spec):
     combiners: tuple[CombinerName, ...] = Field(("soft", "weighted"), min_length=1)
     pruning: tuple[Literal["rank", "greedy"], ...] = ("rank", "greedy")
     fixed: dict[str, FixedEnsemble] = {}
+    prefer: Literal["cheapest", "balanced"] = "cheapest"
     rank_by: Literal["log_loss", "accuracy"] = "log_loss"
     sizes: tuple[int, ...] | None = None  # None: every size
     min_size: int = Field(1, ge=1)

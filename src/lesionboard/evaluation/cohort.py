@@ -9,6 +9,7 @@ import numpy as np
 
 from lesionboard.data.case import Case
 from lesionboard.data.groups import members_of
+from lesionboard.data.shortcuts import Strata, strata_of
 from lesionboard.evaluation.intervals import effective_patients
 from lesionboard.inference.decision import decide
 
@@ -26,6 +27,7 @@ class Cohort:
     unidentified: np.ndarray | None = None  # true for a case with no patient id
     thresholds: np.ndarray | None = None  # out-of-fold cases use their own fold's threshold
     opinions: np.ndarray | None = None  # of dicts, from reader to `Opinion`
+    strata: Strata = field(default_factory=dict)
 
     @classmethod
     def of(cls, cases: Sequence[Case], classes: Sequence[str], positive: str | None) -> Self:
@@ -45,6 +47,7 @@ class Cohort:
             columns=columns | {"data set": np.array([case.dataset for case in cases])},
             unidentified=np.array([not case.patient for case in cases]),
             opinions=np.array([case.opinions for case in cases], object),
+            strata=strata_of(cases),
         )
 
     def subset(self, keep: Any) -> Self:
@@ -52,7 +55,8 @@ class Cohort:
             name: value[keep] for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
         columns = {name: values[keep] for name, values in self.columns.items()}
-        return replace(self, **arrays, columns=columns)
+        strata = {name: levels[keep] for name, levels in self.strata.items()}
+        return replace(self, **arrays, columns=columns, strata=strata)
 
     def examinations(self) -> list[np.ndarray]:
         """The cases of each lesion that has one label."""

@@ -61,6 +61,7 @@ class HeldOut:
             "coverage": np.array([model.classes[label] in p.prediction_set for label, p in pairs]),
             "set_size": np.array([len(p.prediction_set) for p in predictions]),
             "out_of_distribution": np.array([p.out_of_distribution for p in predictions]),
+            "unfamiliar_scanner": np.array([p.unfamiliar_scanner for p in predictions]),
         }
         levels, lesion_trust = Levels(Level.of(predictions)), {}
         if cohort.lesions is not None and len(set(cohort.lesions)) < len(self.cases):

@@ -13,6 +13,7 @@ from lesionboard.evaluation.levels import PLAIN_MEAN, Level, Levels
 from lesionboard.evaluation.metrics import RATES, bootstrap, confusion, weighted_scores
 from lesionboard.evaluation.readers import ReaderComparison, compare_reader
 from lesionboard.evaluation.significance import Comparison, compare
+from lesionboard.evaluation.strata import within_strata
 from lesionboard.evaluation.subgroups import subgroups_of
 from lesionboard.spec import Spec
 
@@ -51,6 +52,7 @@ class Summary(Scores):
     per_patient: Scores | None = None
     mixed_label_patients: list[str] = []
     subgroups: dict[str, dict[str, Scores]] = {}
+    auc_within: dict[str, Estimate] = {}  # by shortcut, strongest first
     rivals: dict[str, dict[str, Rival]] = {}  # by unit, `cases` or `lesions`, and name
     readers: dict[str, ReaderComparison] = {}
     net_benefit: dict[
@@ -61,6 +63,8 @@ class Summary(Scores):
         """Of lesions, patients, simpler models and readers, who are numbered and not named."""
         units = {"lesion_": self.per_lesion, "patient_": self.per_patient}
         scored = {lead: own.metrics for lead, own in units.items() if own}
+        if self.auc_within:
+            scored["within_stratum_"] = {"auc": next(iter(self.auc_within.values()))}
         for unit, rivals in self.rivals.items():
             lead = "lesion_" * (unit == "lesions")
             scored |= {f"{lead}{name}_": rival.metrics for name, rival in rivals.items()}
@@ -194,6 +198,7 @@ def summarise(cohort: Cohort, probabilities: np.ndarray, levels: Levels | None =
         per_patient=per_patient,
         mixed_label_patients=mixed,
         subgroups=subgroups,
+        auc_within=within_strata(cohort, probabilities),
         rivals={unit: own for unit, own in rivals.items() if own},
         readers=_readers(units, level.probabilities, cohort, lesions),
         net_benefit=_net_benefit(units, level),

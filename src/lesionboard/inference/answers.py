@@ -42,7 +42,9 @@ class Verdict:
     above_threshold : bool or None
         Whether the positive class reaches the threshold. None with no operating point.
     out_of_distribution : bool
-        Whether an image is unlike the training images.
+        Whether an image is of another kind than the training images.
+    unfamiliar_scanner : bool
+        Whether one is of their kind, but looks unlike them. If many do, use `recalibrate`.
     image_only : dict or None
         With clinical variables, the probabilities without them.
     clinical_only : dict or None
@@ -60,6 +62,7 @@ class Verdict:
     threshold: float | None
     above_threshold: bool | None
     out_of_distribution: bool
+    unfamiliar_scanner: bool
     image_only: dict[str, float] | None
     clinical_only: dict[str, float] | None
     clinical_missing: list[str]
@@ -132,6 +135,7 @@ class Prediction(Verdict):
         trust = {
             "disagreement": self.disagreement,
             "out_of_distribution": self.out_of_distribution,
+            "unfamiliar_scanner": self.unfamiliar_scanner,
             "above_threshold": self.above_threshold,
             "conflict": self.conflict,
             "uncommitted": self.uncommitted,

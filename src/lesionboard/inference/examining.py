@@ -86,6 +86,7 @@ def examine(manifest: Manifest, engine: Engine, images: Sequence[Prediction]) ->
     return Examination(
         **reasoned.verdict(own, (own.examiner or own).decision),
         out_of_distribution=any(image.out_of_distribution for image in images),
+        unfamiliar_scanner=any(image.unfamiliar_scanner for image in images),
         missing_views=[view for view in views if view not in given],
         images=list(images),
     )

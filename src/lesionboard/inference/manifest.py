@@ -59,6 +59,7 @@ class Manifest(Ensemble):
     classes: tuple[str, ...]
     positive_class: str | None
     novelty: str
+    kinds: str | None = None
     seen: str
     precision: Precision = "float32"
     tissue_window: int | None = None  # set when it tells tumour patches from parenchyma

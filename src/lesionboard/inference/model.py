@@ -22,7 +22,7 @@ from lesionboard.inference.engine import Engine
 from lesionboard.inference.examining import Reasoned, examine
 from lesionboard.inference.locating import locate
 from lesionboard.inference.manifest import read_manifest
-from lesionboard.inference.novelty import is_novel
+from lesionboard.inference.novelty import Strangeness, appearance, strangeness
 from lesionboard.inference.pooling import Evidence
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.steps.evidence import fuse_evidence
@@ -226,7 +226,7 @@ class Model:
         return first.inputs, Prediction(
             **first.verdict,
             disagreement=float(np.abs(members - members.mean(axis=0)).sum(axis=1).mean() / 2),
-            out_of_distribution=is_novel(self.engine.step(manifest.novelty), scan),
+            **self._strangeness(scan)._asdict(),
             conflict=conflict,
             uncommitted=uncommitted,
             members={
@@ -248,6 +248,12 @@ class Model:
                 values,
             ),
         )
+
+    def _strangeness(self, scan: Scan) -> Strangeness:
+        if scan.limits[0] == scan.limits[1]:
+            return Strangeness(out_of_distribution=True, unfamiliar_scanner=False)
+        kinds = self.engine.step(self.manifest.kinds) if self.manifest.kinds else None
+        return strangeness(self.engine.step(self.manifest.novelty), kinds, appearance(scan))
 
     def warm_up(self) -> Prediction:
         """Load and compile everything on a made-up case, so that a broken bundle fails here."""

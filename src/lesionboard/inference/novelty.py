@@ -1,4 +1,6 @@
-"""The out-of-distribution flag: how far a whole image's look lies from the training images'."""
+"""Whether an image is of the wrong kind, or from an unfamiliar scanner, by its whole look."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,6 +12,8 @@ SIZE = 128
 # The ratios of horizontal to vertical detail. They identify ultrasound, but the other features
 # would swamp them.
 GRAIN = np.arange(17, 26, 2)
+FAR = 3.5  # times the limit of the familiar; no scanner makes its own kind of image so strange
+LEAST_CHANCE = 0.4  # of being the training images' kind
 
 
 def appearance(scan: Scan) -> np.ndarray:
@@ -31,7 +35,15 @@ def appearance(scan: Scan) -> np.ndarray:
     return np.concatenate([np.sqrt(levels), layout.mean(axis=0), layout.mean(axis=1), detail])
 
 
-def is_novel(novelty: Step, scan: Scan) -> bool:
-    blank = scan.limits[0] == scan.limits[1]
-    look = appearance(scan)[None]
-    return blank or any(np.linalg.norm(distance(look)) > 1 for distance in novelty.children)
+class Strangeness(NamedTuple):
+    out_of_distribution: bool
+    unfamiliar_scanner: bool
+
+
+def strangeness(novelty: Step, kinds: Step | None, look: np.ndarray) -> Strangeness:
+    """With no `kinds`, as in bundle formats 1 and 2, any unfamiliar image is out of distribution."""
+    distance = max(np.linalg.norm(child(look[None])) for child in novelty.children)
+    wrong = (
+        distance > 1 if kinds is None else distance > FAR or kinds(look[None])[0, 0] < LEAST_CHANCE
+    )
+    return Strangeness(bool(wrong), bool(distance > 1 and not wrong))

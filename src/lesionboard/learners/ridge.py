@@ -11,7 +11,9 @@ from lesionboard.inference.steps.step import Step, chain, step
 from lesionboard.learners.convert import to_step
 from lesionboard.learners.folds import assign_folds
 
-PENALTIES = np.array([0.1, 0.25, 0.5, 1, 2, 4, 8])  # times the number of features
+# Times the number of features. A member by itself may do better with more, but a vote averages away
+# the variance that more would save.
+PENALTIES = np.array([0.1, 0.25, 0.5])
 BLOCK_ROWS = 32
 FEWEST_BLOCKS = 20
 LEAST_CURVATURE = 1e-6

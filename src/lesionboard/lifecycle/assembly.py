@@ -25,7 +25,7 @@ from lesionboard.inference.novelty import appearance
 from lesionboard.inference.pooling import Evidence
 from lesionboard.inference.seen import seen_hashes
 from lesionboard.inference.steps.step import Step
-from lesionboard.learners.novelty import fit_novelty
+from lesionboard.learners.novelty import fit_kinds, fit_novelty
 from lesionboard.lifecycle.building import decision_for
 from lesionboard.lifecycle.fusing import Fusing
 from lesionboard.members.trained import Answers
@@ -44,12 +44,14 @@ def assemble(study: Study, precision: Precision = "float32") -> tuple[Manifest, 
     given, chosen, combined["given"] = _choose(study, cohort, blobs, "given")
     if marked:
         alone, chosen.alone, combined["alone"] = _choose(study, cohort, blobs, "alone")
+    novelty, kinds = (blobs.put(each.to_bytes()) for each in _novelty(study, cases))
     manifest = Manifest(
         **dict(given),
         name=params.name,
         classes=tuple(plan.classes),
         positive_class=cohort.positive,
-        novelty=blobs.put(_novelty(study, cases).to_bytes()),
+        novelty=novelty,
+        kinds=kinds,
         seen=blobs.put(seen_hashes(cases)),
         tissue_window=params.data.tissue.window if params.data.tissue else None,
         several_slices=True,
@@ -77,7 +79,8 @@ def _choose(
     fixed = {n: f for n, f in params.ensemble.fixed.items() if trained.keys() >= set(f.members)}
     settings = params.ensemble.model_copy(update={"fixed": fixed})
     with progress("Comparing ensembles") as update:
-        selection = select(pool, cohort.labels, groups, folds, settings, plan.seed, update)
+        strata = study.strata(study.training_cases)
+        selection = select(pool, cohort.labels, groups, folds, settings, plan.seed, update, strata)
 
     winner = selection.candidates[selection.chosen]
     calibration = blobs.put(selection.standings[winner.name].calibration.to_step().to_bytes())
@@ -147,11 +150,11 @@ def _brightness(study: Study, way: Way, answered_for: dict[int, int]) -> list[Br
     return list(in_threads(measured, enumerate(study.training_cases)))
 
 
-def _novelty(study: Study, cases: list[Case]) -> Step:
+def _novelty(study: Study, cases: list[Case]) -> tuple[Step, Step]:
     folds = np.array(study.placed.places)[study.plan.cases]
     sample = np.random.default_rng(0).permutation(len(cases))[:NOVELTY_CASES]
-    looks = in_threads(lambda index: appearance(study.work.load(cases[index])), sample)
-    return fit_novelty(np.array(list(looks)), folds[sample])
+    looks = np.array(list(in_threads(lambda i: appearance(study.work.load(cases[i])), sample)))
+    return fit_novelty(looks, folds[sample]), fit_kinds(looks)
 
 
 def _reference(study: Study, combined: dict[Way, np.ndarray]) -> bytes:

@@ -28,6 +28,8 @@ from lesionboard.inference.model import Model
 from lesionboard.lifecycle.remembered import for_models
 from lesionboard.runtime import Progress, quietly
 
+MANY_UNFAMILIAR = 0.1
+
 
 class WayScores(Summary):
     way: Way | None  # None for a model with no finder
@@ -106,6 +108,11 @@ def evaluate(
         )
         for way, own in scores.items()
     )
+    if (share := headline.trust["unfamiliar_scanner"]) >= MANY_UNFAMILIAR:
+        notes.append(
+            f"{share:.0%} of these images seem to come from an unfamiliar scanner: `lesionboard "
+            "recalibrate` refits the probabilities and the cut-off on a sample of them."
+        )
     finder = None
     if "alone" in answers:
         finder = score_finder(model, held.fresh, list(compress(answers["alone"], ~held.leaks)))

@@ -112,6 +112,11 @@ class Member(Spec, ABC):
         """The names of the members that it builds on."""
         return ()
 
+    @property
+    def evidence(self) -> str:
+        """What it looks at. Members that look at the same thing share one vote."""
+        return self.kind
+
     def linked(self, members: Mapping[str, "Member"]) -> Self:
         """A copy that is linked to the members it `uses`, ready to be trained."""
         return self
@@ -167,6 +172,7 @@ class Member(Spec, ABC):
 
     def sample(self, fold: Fold, among: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The positions in `fold.training` that a replica learns from."""
+        among = np.repeat(among, fold.repeats[among])
         if self.bags > 1:
             among = _bootstrap_patients(fold, among, random)
         if self.undersample:
@@ -186,6 +192,12 @@ def _bootstrap_patients(fold: Fold, among: np.ndarray, random: np.random.Generat
 
 class ViewMember(Member, ABC):
     view: View = View()
+
+    @property
+    def evidence(self) -> str:
+        if self.view.mask_channel:
+            return "outline"
+        return "surroundings" if self.view.kind == "whole" or self.view.min_share else "lesion"
 
     def adapted(self, offered: Region) -> Self | None:
         if self.optional and self.view.mask_channel and offered != "mask":

@@ -77,7 +77,7 @@ class FineTuned(NetworkMember, Recipe):
             )
         else:
             inputs = job.per_shard(_render_views, source, ms=2 * rows)
-        seen = len(fold.training) * job.slices_a_case * rows * self.epochs
+        seen = int(fold.repeats.sum()) * job.slices_a_case * rows * self.epochs
         seen = min(seen, self.max_steps * self.batch_size) if self.max_steps else seen
         ms = seen * training_ms(stages[cut:], self.batch_size)
         ms += len(fold.held) * job.slices_a_case * rows * self.passes * inference_ms(stages)

@@ -67,7 +67,7 @@ class HeadMember(Member, ABC):
         return [f"{self.head} head", *super().details()]
 
     def _seconds(self, features: list[Features], fold: Fold) -> float:
-        values = len(fold.training) * sum(f.width * f.rows_per_case for f in features)
+        values = int(fold.repeats.sum()) * sum(f.width * f.rows_per_case for f in features)
         return 0.3 + FIT_COST[self.head] * values / 1e6
 
     def reduction(

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from lesionboard.data.case import Case
+from lesionboard.data.shortcuts import Strata, balancing_repeats
 from lesionboard.members.workspace import Workspace
 from lesionboard.spec import fingerprint
 from lesionboard.tasks.task import Keyed, Task, make_task
@@ -29,6 +30,7 @@ class Fold(Keyed):
     training: np.ndarray  # indices of cases
     labels: np.ndarray  # of those cases
     groups: np.ndarray  # of those cases
+    repeats: np.ndarray  # how often each counts, so that no shortcut pays
     held: np.ndarray
     held_cases: Sequence[Case]
     classes: int
@@ -85,9 +87,11 @@ class Job:
         *,
         seed: int,
         code: str,
+        strata: Strata | None = None,
     ) -> None:
         cases = [blinded(case) for case in cases]
         self.work, self.cases, self.seed, self.code = work, cases, seed, code
+        self._strata = strata or {}
         self.sizes = cache(work.sizes)
         self.slices_a_case = sum(case.slices for case in cases) / len(cases)
         self.maps: SharedMaps | None = None
@@ -98,7 +102,8 @@ class Job:
 
         def fold(number: int) -> Fold:
             training, held = np.flatnonzero(folds != number), np.flatnonzero(folds == number)
-            seen = training, labels[training], groups[training], held
+            own = labels[training], groups[training]
+            seen = training, *own, balancing_repeats(self._strata_of(training), *own), held
             key = fingerprint(number, [array.tolist() for array in seen], classes, seed)
             return Fold(
                 key, number, *seen, [cases[index] for index in held.tolist()], classes, seed
@@ -106,6 +111,9 @@ class Job:
 
         self.folds = [fold(number) for number in np.unique(folds).tolist()]
         self.all_cases = fold(int(folds.max()) + 1)
+
+    def _strata_of(self, positions: np.ndarray) -> Strata:
+        return {name: levels[positions] for name, levels in self._strata.items()}
 
     def with_maps(self, maps: SharedMaps) -> Self:
         job = copy.copy(self)
@@ -127,6 +135,7 @@ class Job:
             folds[positions],
             seed=self.seed,
             code=self.code,
+            strata=self._strata_of(positions),
         )
         job.maps = self.maps
         return job
@@ -136,7 +145,7 @@ class Job:
         ones.
         """
         job = copy.copy(self)
-        job.folds = []
+        job.folds, job._strata = [], {}
         del job.all_cases
         return job
 

@@ -39,6 +39,10 @@ class Maps(HeadMember):
     head: Head = "ridge"
     region: Region = "mask"
 
+    @property
+    def evidence(self) -> str:
+        return "surroundings"
+
     def summary(self) -> str:
         return "the finder's feature maps, pooled over " + (
             "bands" if self.region == "none" else f"zones of the {self.region}"

@@ -140,6 +140,7 @@ class Search:
             training=fold.training[~held],
             labels=fold.labels[~held],
             groups=fold.groups[~held],
+            repeats=fold.repeats[~held],
             held=fold.training[held],
             held_cases=[self.job.cases[index] for index in fold.training[held]],
         )

@@ -4,6 +4,7 @@ budget_minutes: 10
 ensemble:
   combiners: [soft, weighted]
   pruning: [rank, greedy]
+  prefer: balanced  # what scores best at one hospital seldom does at the next
   min_size: 5  # on a few hundred cases, pruning harder fits the noise
 defaults:
   # Film labels tell the hospital, and through it the class.

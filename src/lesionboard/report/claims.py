@@ -1,6 +1,6 @@
 """The report's sentences that depend on how the run went."""
 
-from lesionboard.ensemble.records import Findings
+from lesionboard.ensemble.records import BALANCED, Findings
 from lesionboard.evaluation.significance import holm
 from lesionboard.evaluation.summary import Scores
 from lesionboard.evaluation.titles import title
@@ -57,6 +57,12 @@ def choice(findings: Findings) -> str:
     settings = findings.settings
     affordable = [e for e in findings.ensembles if e.cost_ms <= (settings.latency_ms or e.cost_ms)]
     least = min(settings.min_size, max(len(ensemble.members) for ensemble in affordable))
+    if any(ensemble.name == BALANCED for ensemble in affordable):
+        return (
+            "A vote of all members with fixed weights (an equal share for each kind of evidence, or "
+            "else for each member) was kept unless another candidate's calibrated log loss was lower "
+            "by three standard errors. Then the largest within one of the lowest was chosen."
+        )
     conditions = [f"with at least {least} members"] * (least > 1)
     if settings.latency_ms:
         conditions.append(f"within {settings.latency_ms:g} ms")

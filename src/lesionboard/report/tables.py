@@ -225,7 +225,8 @@ def trust(findings: Findings) -> ReportTable:
         "coverage": "sets that hold the truth",
         "lesion_coverage": "lesions' sets that hold it",
         "set_size": "classes in a set",
-        "out_of_distribution": "flagged as unfamiliar",
+        "out_of_distribution": "flagged as the wrong kind",
+        "unfamiliar_scanner": "as from an unfamiliar scanner",
     }
     parts = {part_title(part, a): a.trust for part, a in findings.assessments.items() if a.trust}
     shown = [name for name in names if any(name in values for values in parts.values())]

@@ -31,7 +31,12 @@ class Decided(BaseModel):
     prediction_set: list[str] = Field(
         description="Holds the true class at the model's coverage", examples=[["malignant"]]
     )
-    out_of_distribution: bool = Field(description="The image is unlike the training images")
+    out_of_distribution: bool = Field(
+        description="An image is of another kind than the training images"
+    )
+    unfamiliar_scanner: bool = Field(
+        description="It is of their kind, but unlike them: recalibrate"
+    )
     above_threshold: bool | None = Field(
         description="The positive class reaches the operating point"
     )

@@ -51,5 +51,13 @@ def run(root: Path) -> None:
     internal = [case for case in cases if case.dataset not in data.external]
     external = [case for case in cases if case.dataset in data.external]
     study.write(
-        "cases.json", Cases(internal, external, problems, dict(left_out), list(data.clinical))
+        "cases.json",
+        Cases(
+            internal,
+            external,
+            problems,
+            dict(left_out),
+            list(data.clinical),
+            data.balance_shortcuts,
+        ),
     )

@@ -9,9 +9,11 @@ from lesionboard.data.case import Case, Region, covers
 from lesionboard.data.clinical import absence_note
 from lesionboard.data.clinical_checks import check_clinical
 from lesionboard.data.profile import profile_of, usable_region
+from lesionboard.data.shortcuts import telling
 from lesionboard.errors import ParamsError
 from lesionboard.evaluation.held_out import unscorable
 from lesionboard.evaluation.positive import choose_positive, no_positive_class
+from lesionboard.members.job import Job
 from lesionboard.members.training import Training
 from lesionboard.planning.budget import TimeEstimate, fit_budget, fit_finder, this_machine
 from lesionboard.planning.plan import Plan, adapt
@@ -44,6 +46,7 @@ def run(root: Path) -> None:
             say(note)
 
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
+    notes += _shortcut_notes(study, cases, job)
     profile = profile_of(cases, regions, study.work.load)
     machine, scored = this_machine(), sum(map(len, study.held_out().values()))
     estimate = TimeEstimate(Training(job, regions, None, refit), scored, machine)
@@ -100,6 +103,15 @@ def _finding(
         return regions, backbone
     notes.append("There is no finder, as no member has a network for it: set finder.backbone.")
     return None
+
+
+def _shortcut_notes(study: Study, cases: list[Case], job: Job) -> list[str]:
+    """Columns are not named, since the plan goes to MLflow."""
+    found = telling(study.strata(cases), job.all_cases.labels, job.all_cases.groups)
+    names = dict.fromkeys(
+        "scanner or site" if name.startswith("column") else name for name in found
+    )
+    return [f"Classes are balanced within each {name}, as it predicts the label." for name in names]
 
 
 def _finder_notes(regions: Regions, cases: Sequence[Case]) -> list[str]:

@@ -13,6 +13,7 @@ from lesionboard.data.audit import Audit
 from lesionboard.data.case import Case
 from lesionboard.data.clinical import Facts
 from lesionboard.data.listing import Problem
+from lesionboard.data.shortcuts import Strata, strata_of
 from lesionboard.data.splits import TEST
 from lesionboard.data.table import column_key
 from lesionboard.ensemble.calibration import Calibration
@@ -42,6 +43,7 @@ class Cases:
     problems: list[Problem]
     left_out: dict[str, int] = field(default_factory=dict)  # listed but not read, by cause
     clinical: list[str] = field(default_factory=list)  # here, so that DVC sees a change of them
+    balance_shortcuts: bool = True  # likewise
 
 
 @dataclass
@@ -132,7 +134,9 @@ class Study:
             member.answers(way).probabilities(self.work.blobs) for member in members.values()
         ]
         costs = [member.costs for member in members.values()]
-        return Pool(list(members), costs, np.stack(probabilities, axis=1))
+        # A found outline is no evidence of its own, as it comes from the same pixels.
+        evidence = [self.plan.members[n].evidence for n in members] if way == "given" else None
+        return Pool(list(members), costs, np.stack(probabilities, axis=1), evidence)
 
     def matches(self) -> list[Match]:
         """The finder's out-of-fold marks against the experts' regions."""
@@ -159,6 +163,10 @@ class Study:
             parts[part] = [(case, leaks) for case, leaks in flagged if case.dataset == name]
         return parts
 
+    def strata(self, cases: list[Case]) -> Strata:
+        """Those that classes are balanced within, where they predict the label."""
+        return strata_of(cases) if self.cases.balance_shortcuts else {}
+
     def job(
         self, indices: list[int], classes: list[str], seed: int, work: Workspace | None = None
     ) -> Job:
@@ -168,7 +176,14 @@ class Study:
             np.array(each)[indices] for each in (self.placed.groups, self.placed.places)
         )
         return Job(
-            work or self.work, cases, labels, groups, folds, seed=seed, code=code_hash(*TRAINING)
+            work or self.work,
+            cases,
+            labels,
+            groups,
+            folds,
+            seed=seed,
+            code=code_hash(*TRAINING),
+            strata=self.strata(cases),
         )
 
 

@@ -46,6 +46,7 @@ class Data(Reading):
     simulated_patients: int | None = Field(None, ge=8, le=100_000)
     shared_ids: bool = False
     clinical: ColumnNames = ()
+    balance_shortcuts: bool = True
     tissue: TissueTask | None = None
     sets: dict[Name, SetConventions] = {}
 
