@@ -75,6 +75,13 @@ def test_a_column_that_cannot_be_an_input_is_refused(with_columns, name, cells, 
         check_clinical(cases, cases, [name])
 
 
+def test_columns_that_differ_only_in_a_sign_are_not_confused(with_columns):
+    facts = Facts.of(with_columns(**{"ER": ["+"], "ER %": ["80"]})[0])
+    assert (facts.cell("er"), facts.cell("ER %")) == ("+", "80")
+    with pytest.raises(DataError, match="could each be"):
+        facts.cell("er_")
+
+
 def test_a_strong_variable_is_no_leak_and_an_edit_of_it_changes_the_data(with_columns):
     ages = np.random.default_rng(0).normal(50 + 15 * (np.arange(PATIENTS) % 2), 9).round()
     cases, edited = with_columns(age=ages), with_columns(age=[1, *ages[1:]])

@@ -48,6 +48,11 @@ def test_no_case_is_dropped_and_the_set_stays_near_twice_its_size_at_most(seed, 
     assert repeats.min() == 1 and repeats.max() <= 8 and repeats.sum() <= 450
 
 
+def test_a_scanner_for_each_class_leaves_the_classes_shares_alone():
+    labels = np.repeat([0, 1, 2], [150, 40, 20])
+    assert set(balancing_repeats({"image size": labels}, labels, np.arange(210))) == {1}
+
+
 def test_a_folds_own_labels_never_decide_its_balance(tmp_path):
     labels, scanners, _ = confounded(80, 2)
     rows = read_rows(lesion_set(tmp_path, 80, views=1))

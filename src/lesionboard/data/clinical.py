@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 from lesionboard.data.case import Entry
@@ -26,18 +27,31 @@ class Facts:
     """What a model may be told besides an image and its region."""
 
     view: str = ""
-    cells: Mapping[str, str] = field(default_factory=dict)  # by `column_key`
+    cells: Mapping[str, str] = field(default_factory=dict)  # by column
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
-        cells = {column_key(name): cell for name, cell in entry.attributes.items()}
-        return cls(view_key(entry.view, entry.phase), cells)
+        return cls(view_key(entry.view, entry.phase), entry.attributes)
+
+    def cell(self, name: str) -> str:
+        return self.cells.get(matching(name, tuple(self.cells)) or name, "")
 
     def values(self, kinds: Mapping[str, Kind]) -> dict[str, Value]:
         """Those that are not missing."""
-        cells = {name: self.cells.get(column_key(name), "") for name in kinds}
-        found = {name: value_of(cells[name], name, kind) for name, kind in kinds.items()}
+        found = {name: value_of(self.cell(name), name, kind) for name, kind in kinds.items()}
         return {name: value for name, value in found.items() if value is not None}
+
+
+@lru_cache(maxsize=4096)
+def matching(name: str, columns: tuple[str, ...]) -> str | None:
+    """The column of that name. Case and punctuation count only to tell `ER` from `ER %`."""
+    for spelling in (str, str.casefold, column_key):
+        found = [column for column in columns if spelling(column) == spelling(name)]
+        if len(found) > 1:
+            raise DataError(f"{found[0]!r} and {found[1]!r} could each be {name!r}: rename one")
+        if found:
+            return found[0]
+    return None
 
 
 def view_key(view: str | None, phase: str | int | None = None) -> str:
@@ -78,13 +92,13 @@ def settle_separators(entries: Sequence[Entry]) -> None:
 
 def given_cells(given: Mapping[str, Any] | None, known: Iterable[str]) -> dict[str, str]:
     """Values that a caller gave by name, as a sheet would hold them."""
-    names, cells = list(known), {}
+    names, cells = tuple(known), {}
     for name, value in (given or {}).items():
-        if column_key(name) not in map(column_key, names):
+        if (own := matching(name, names)) is None:
             remedy = suggestion(name, names) if names else "it has none, so leave them out"
             raise DataError(f"the model has no clinical variable {name!r}: {remedy}")
         absent = value is None or (isinstance(value, float) and math.isnan(value))
-        cells[column_key(name)] = "" if absent else tidy(str(value))
+        cells[own] = "" if absent else tidy(str(value))
     return cells
 
 

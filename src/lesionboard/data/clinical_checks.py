@@ -9,7 +9,7 @@ from lesionboard.data.case import Case
 from lesionboard.data.clinical import Facts, Kind, absent_columns, is_unrecorded, value_of
 from lesionboard.data.listing import raise_fatal, unusable
 from lesionboard.data.shortcuts import accuracy_from_column
-from lesionboard.data.table import column_key, number
+from lesionboard.data.table import number
 from lesionboard.errors import DataError, ParamsError, suggestion
 
 FEWEST_PATIENTS = 5  # with a category; a rarer one could single a person out
@@ -29,7 +29,7 @@ def kinds_of(training: Sequence[Case], names: Sequence[str]) -> dict[str, Kind]:
             f"a file or an id: {remedy}"
         )
     facts = list(map(Facts.of, training))
-    return {name: _kind([own.cells.get(column_key(name), "") for own in facts]) for name in names}
+    return {name: _kind([own.cell(name) for own in facts]) for name in names}
 
 
 def _kind(cells: Sequence[str]) -> Kind:
@@ -57,7 +57,7 @@ def check_clinical(training: Sequence[Case], every: Sequence[Case], names: Seque
     raise_fatal(problems)
     facts = list(map(Facts.of, training))
     for name, kind in kinds.items():
-        values = [value_of(own.cells.get(column_key(name), ""), name, kind) for own in facts]
+        values = [value_of(own.cell(name), name, kind) for own in facts]
         cells = ["" if value is None else str(value) for value in values]
         if kind == "category":
             _check_categories(name, cells, training)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from lesionboard.data.case import Entry, Opinion
-from lesionboard.data.clinical import absent_columns, is_unrecorded
+from lesionboard.data.clinical import absent_columns, is_unrecorded, matching
 from lesionboard.data.labels import label_key
 from lesionboard.data.reading import Reading
 from lesionboard.data.table import column_key, plain_number
@@ -25,9 +25,9 @@ def read_opinions(entries: Sequence[Entry], reading: Reading, written: set[str])
     """`written` are the labels as the sheet has them."""
     classes = {*written, *reading.labels, *filter(None, reading.labels.values())}
     known = set(map(label_key, classes))
-    headers = {column_key(name): name for entry in entries[:1] for name in entry.columns}
+    headers = tuple(entries[0].columns) if entries else ()
     for reader in reading.readers:
-        header = headers.get(column_key(reader))
+        header = matching(reader, headers)
         read = [e for e in entries if header and not is_unrecorded(e.columns[header])]
         cells = {entry.columns[header or ""] for entry in read}
         if known >= set(map(label_key, cells)):

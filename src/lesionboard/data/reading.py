@@ -33,7 +33,7 @@ def _as_list(names: Any) -> Any:
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple({column_key(name): tidy(name) for name in names if column_key(name)}.values())
+    return tuple({tidy(name).casefold(): tidy(name) for name in names if column_key(name)}.values())
 
 
 ColumnNames = Annotated[

@@ -82,6 +82,8 @@ def balancing_repeats(strata: Strata, labels: np.ndarray, people: np.ndarray) ->
         counts = np.tile(PRIOR_CASES * overall, (levels.max() + 1, 1))
         np.add.at(counts, (levels, labels), weights)
         weights *= overall[labels] * counts.sum(axis=1)[levels] / counts[levels, labels]
+        # Each class keeps its total, or strata of one class would only feed the commonest.
+        weights *= (overall * len(labels))[labels] / np.bincount(labels, weights)[labels]
     # No case is dropped, so the rare ones are repeated.
     repeats = np.clip(weights / np.quantile(weights, 0.1), 1, MOST_REPEATS)
     spare = min(1, (MOST_GROWTH - 1) * len(labels) / max((repeats - 1).sum(), 1))

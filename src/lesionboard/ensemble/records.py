@@ -171,10 +171,13 @@ class Findings(Spec):
 
     def _own_metrics(self) -> dict[str, float]:
         flat = {} if self.threshold is None else {"threshold": self.threshold}
+        readers = sorted(
+            {name for own in self.assessments.values() for name in own.summary.readers}
+        )
         for part, assessment in self.assessments.items():
             flat |= {f"{part}_{name}": e.value for name, e in assessment.summary.metrics.items()}
             flat |= {f"{part}_{name}": value for name, value in assessment.trust.items()}
-            flat |= {f"{part}_{n}": v for n, v in assessment.summary.other_metrics().items()}
+            flat |= {f"{part}_{n}": v for n, v in assessment.summary.other_metrics(readers).items()}
             for name in ("auc", "accuracy", "sensitivity", "specificity"):
                 estimate = assessment.summary.metrics.get(name)
                 if estimate and estimate.low is not None and estimate.high is not None:

@@ -1,5 +1,7 @@
 """Everything that is reported about one model on one set of cases."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lesionboard.data.case import Opinion
@@ -59,7 +61,7 @@ class Summary(Scores):
         str, list[float]
     ] = {}  # at each of `curves.RISKS`; like readers, by lesion if any
 
-    def other_metrics(self) -> dict[str, float]:
+    def other_metrics(self, readers: Sequence[str] = ()) -> dict[str, float]:
         """Of lesions, patients, simpler models and readers, who are numbered and not named."""
         units = {"lesion_": self.per_lesion, "patient_": self.per_patient}
         scored = {lead: own.metrics for lead, own in units.items() if own}
@@ -68,10 +70,11 @@ class Summary(Scores):
         for unit, rivals in self.rivals.items():
             lead = "lesion_" * (unit == "lesions")
             scored |= {f"{lead}{name}_": rival.metrics for name, rival in rivals.items()}
-        for number, reader in enumerate(self.readers.values(), 1):
+        for number, name in enumerate(readers, 1):
+            contests = self.readers[name].scores if name in self.readers else {}
             for who in ("reader", "model", "together"):
                 lead = f"reader{number}_" + f"{who}_" * (who != "reader")
-                scored[lead] = {name: getattr(c, who) for name, c in reader.scores.items()}
+                scored[lead] = {score: getattr(own, who) for score, own in contests.items()}
         shown = (*COMPARED, "accuracy", "sensitivity", "specificity")
         return {lead + n: own[n].value for lead, own in scored.items() for n in shown if n in own}
 

@@ -29,15 +29,15 @@ def characteristics(parts: Mapping[str, Sequence[Case]], named: Sequence[str]) -
     rows.append([counted, "", *map(str, sizes)])
     labels = [{(case.person, case.label) for case in cases} for cases in parts.values()]
     rows += _counts("class", labels, sizes, fewest=1)
-    facts = [[(case.person, Facts.of(case).cells) for case in cases] for cases in parts.values()]
-    headers = {column_key(name): name for case in every for name in case.attributes}
-    for key, name in headers.items():
-        cells = np.array([own.get(key, "") for part in facts for _, own in part])
-        if key not in map(column_key, named) and not subgroups_of(name, cells, people):
+    facts = [[(case.person, Facts.of(case)) for case in cases] for cases in parts.values()]
+    headers = {name.casefold(): name for case in every for name in case.attributes}
+    for name in headers.values():
+        cells = np.array([own.cell(name) for part in facts for _, own in part])
+        if column_key(name) not in map(column_key, named) and not subgroups_of(name, cells, people):
             continue
         numeric = kinds_of(every, [name])[name] == "number" and len(set(cells)) > MAX_GROUPS
         values = [
-            {(person, _value(own.get(key, ""), numeric)) for person, own in part} for part in facts
+            {(person, _value(own.cell(name), numeric)) for person, own in part} for part in facts
         ]
         # A value in any of a patient's rows counts.
         known = [{pair for pair in part if pair[1] is not None} for part in values]

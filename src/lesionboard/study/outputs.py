@@ -15,7 +15,6 @@ from lesionboard.data.clinical import Facts
 from lesionboard.data.listing import Problem
 from lesionboard.data.shortcuts import Strata, strata_of
 from lesionboard.data.splits import TEST
-from lesionboard.data.table import column_key
 from lesionboard.ensemble.calibration import Calibration
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.records import Findings
@@ -192,7 +191,7 @@ def data_hash(cases: list[Case], clinical: Sequence[str] = ()) -> str:
 
     def given(case: Case) -> list[str | None]:
         facts = Facts.of(case)
-        cells = [facts.cells.get(column_key(name), "") for name in clinical]
+        cells = map(facts.cell, clinical)
         return [case.key, case.label, *[facts.view] * bool(facts.view), *cells]
 
     return fingerprint(sorted(map(given, cases)))[:16]
