@@ -229,3 +229,18 @@ def test_a_weights_file_that_was_cut_short_is_named(weights_dir, tmp_path):
     (tmp_path / name).write_bytes((weights_dir / name).read_bytes()[:-100])
     with pytest.raises(ModelError, match=f"copy {name} again"):
         Backbone(Architecture(name=TINY, size=32), pretrained=True, weights_dir=str(tmp_path))
+
+
+@pytest.mark.parametrize("tag", ["ours", "our-lab/model"])
+def test_a_users_own_weights_are_loaded_under_their_tag(weights_dir, tmp_path, tag):
+    name = f"{TINY.partition('.')[0]}.{tag}"
+    file = tmp_path / f"{name.replace('/', '--')}.safetensors"
+    file.write_bytes((weights_dir / f"{TINY}.safetensors").read_bytes())
+    own, same = (
+        Backbone(Architecture(name=each, size=32), pretrained=True, weights_dir=str(folder))
+        for each, folder in ((name, tmp_path), (TINY, weights_dir))
+    )
+    for key, weights in same.state_dict().items():
+        assert key.endswith(("mean", "deviation")) or torch.equal(own.state_dict()[key], weights)
+    rebuilt = Backbone(Architecture(name=name, size=32), pretrained=False)
+    assert rebuilt.state_dict().keys() == own.state_dict().keys()

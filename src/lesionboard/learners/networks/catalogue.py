@@ -61,15 +61,17 @@ class AtrousPyramid(nn.Module):
         return torch.cat([branch(features) for branch in self.branches], dim=1)
 
 
-def check_name(name: str, pretrained: bool) -> None:
+def check_name(name: str, pretrained: bool, local: Path | None) -> None:
+    """A tag that timm lacks must name the user's own weights: a file, or a repository on the hub."""
     architecture, _, tag = name.partition(".")
     if name == "alexnet":
         return
     tagged = timm.list_pretrained()
-    if not timm.is_model(architecture) or (tag and name not in tagged):
+    known = name in tagged or "/" in tag or (local and local.is_file())
+    if not timm.is_model(architecture) or (pretrained and tag and not known):
         raise ParamsError(f"Unknown backbone {name!r}: {suggestion(name, [*tagged, 'alexnet'])}")
     if pretrained and not tag:
-        tags = [known for known in tagged if known.startswith(f"{name}.")]
+        tags = [other for other in tagged if other.startswith(f"{name}.")]
         raise ParamsError(
             f"Backbone {name!r} names no weights, and their licences differ: "
             f"use {', '.join(tags[:4]) or 'another network'}, or set pretrained: false"
@@ -78,8 +80,8 @@ def check_name(name: str, pretrained: bool) -> None:
 
 def create_network(name: str, size: int, pretrained: bool, weights_dir: str | None) -> Any:
     """A network without its classifier. Weights that cannot be had are an error, never random."""
-    check_name(name, pretrained)
     local = weights_file(weights_dir, name) if pretrained and weights_dir else None
+    check_name(name, pretrained, local)
     if local and not local.is_file():
         raise ModelError(f"No weights for {name!r}: put {local.name} into {local.parent}")
     try:
@@ -94,9 +96,9 @@ def create_network(name: str, size: int, pretrained: bool, weights_dir: str | No
         if not pretrained or isinstance(error, AssertionError):  # timm asserts on sizes
             raise
         remedy = (
-            f"copy {local.name} again"
+            f"copy {local.name} again, and check that it is for this architecture"
             if local
-            else f"check the connection, or put {name}.safetensors into a folder and name it in weights_dir"
+            else f"check the connection, or put {weights_file('', name)} into your weights_dir"
         )
         raise ModelError(
             f"Cannot load the weights of {name!r} ({type(error).__name__}): {remedy}"
@@ -105,6 +107,11 @@ def create_network(name: str, size: int, pretrained: bool, weights_dir: str | No
 
 def _create_timm(name: str, size: int, pretrained: bool, local: Path | None) -> Any:
     options: dict[str, Any] = {"num_classes": 0}
+    architecture, _, tag = name.partition(".")
+    if tag and name not in timm.list_pretrained():
+        name = architecture
+        if "/" in tag:
+            options["pretrained_cfg_overlay"] = {"hf_hub_id": tag, "url": None}
     configuration = timm.get_pretrained_cfg(name)
     if configuration and configuration.fixed_input_size:
         options["img_size"] = size

@@ -4,4 +4,4 @@ from pathlib import Path
 
 
 def weights_file(weights_dir: str, backbone: str) -> Path:
-    return Path(weights_dir, f"{backbone}.safetensors")
+    return Path(weights_dir, f"{backbone.replace('/', '--')}.safetensors")
