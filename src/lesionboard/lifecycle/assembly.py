@@ -1,11 +1,12 @@
 """Choosing each way's ensemble from out-of-fold probabilities, and writing them as a bundle."""
 
+from functools import partial
+
 import numpy as np
 
 from lesionboard.blobs import Blobs
 from lesionboard.console import progress, say
 from lesionboard.data.case import REGIONS, Case, covers
-from lesionboard.data.clinical import Facts
 from lesionboard.data.clinical_checks import kinds_of
 from lesionboard.data.regions.marks import box_of
 from lesionboard.ensemble.findings import findings_of
@@ -22,7 +23,6 @@ from lesionboard.inference.drift import reference_bytes, region_size
 from lesionboard.inference.engine import Precision
 from lesionboard.inference.manifest import Ensemble, Manifest, Way, write_bundle
 from lesionboard.inference.novelty import appearance
-from lesionboard.inference.pooling import Evidence
 from lesionboard.inference.seen import seen_hashes
 from lesionboard.inference.steps.step import Step
 from lesionboard.learners.novelty import fit_kinds, fit_novelty
@@ -85,18 +85,12 @@ def _choose(
     winner = selection.candidates[selection.chosen]
     calibration = blobs.put(selection.standings[winner.name].calibration.to_step().to_bytes())
     members = tuple(trained[pool.names[member]].predictor for member in winner.members)
-    cases = study.training_cases
-    kinds, facts = kinds_of(cases, study.cases.clinical), list(map(Facts.of, cases))
-    evidence = [
-        Evidence(shares, own.view, None, own.values(kinds))
-        for shares, own in zip(selection.nested, facts, strict=True)
-    ]
+    fusing = Fusing(
+        cohort, selection.blocks, kinds_of(study.training_cases, study.cases.clinical), params.trust
+    )
+    evidence = fusing.evidence(selection.nested, study.training_cases)
     has_regions = plan.finder is not None or any(member.needs != "none" for member in members)
-
-    def measure() -> list[Brightness | None]:
-        return _brightness(study, way, answered_for) if has_regions else [None] * len(cases)
-
-    fusing = Fusing(cohort, selection.blocks, kinds, params.trust)
+    measure = partial(_brightness, study, way, answered_for) if has_regions else None
     clinical, level = fusing.with_clinical(selection.nested, [e.clinical for e in evidence])
     examiner, record, lesions = fusing.examiner(evidence, measure, blobs) or (None,) * 3
     ensemble = Ensemble(
@@ -109,7 +103,11 @@ def _choose(
     )
     target, levels = params.trust.target_sensitivity, Levels(level, lesions)
     findings = findings_of(selection, pool, cohort, settings, target, levels).model_copy(
-        update={"way": way if plan.finder else None, "clinical": list(kinds), "examiner": record}
+        update={
+            "way": way if plan.finder else None,
+            "clinical": list(fusing.kinds),
+            "examiner": record,
+        }
     )
     say(
         f"Chose {winner.name} from {len(selection.candidates)} candidates"
@@ -135,7 +133,7 @@ def _answer_for_most_suspicious(
     return chosen
 
 
-def _brightness(study: Study, way: Way, answered_for: dict[int, int]) -> list[Brightness | None]:
+def _brightness(study: Study, way: Way, answered_for: dict[int, int]) -> list[Brightness]:
     """Of the lesion that each training case was answered for."""
     plan, marked = study.plan, study.trained.marked
 

@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 
 from lesionboard.blobs import Blobs
-from lesionboard.data.clinical import Kind, Value
+from lesionboard.data.case import Case
+from lesionboard.data.clinical import Facts, Kind, Value
 from lesionboard.ensemble.records import ExaminerRecord
 from lesionboard.ensemble.settings import Trust
 from lesionboard.ensemble.thresholds import cross_fitted
@@ -33,6 +34,10 @@ class Fusing:
     blocks: np.ndarray
     kinds: Mapping[str, Kind]
     trust: Trust
+
+    def evidence(self, image_only: np.ndarray, cases: Sequence[Case]) -> list[Evidence]:
+        pairs = zip(image_only, map(Facts.of, cases), strict=True)
+        return [Evidence(shares, own.view, None, own.values(self.kinds)) for shares, own in pairs]
 
     def with_clinical(
         self, image_only: np.ndarray, values: Sequence[Mapping[str, Value]]
@@ -72,7 +77,7 @@ class Fusing:
     def examiner(
         self,
         evidence: Sequence[Evidence],
-        measure: Callable[[], Sequence[Brightness | None]],
+        measure: Callable[[], Sequence[Brightness]] | None,
         blobs: Blobs,
     ) -> tuple[Examiner, ExaminerRecord, Level] | None:
         """`measure` gives each case's brightness, and is called only if there are views to compare."""
@@ -85,7 +90,7 @@ class Fusing:
         cohort, positive = own.cohort, own.cohort.positive_index
         named = np.array([each.view for each in evidence])
         views = common_levels(named, self.cohort.patients, MOST_VIEWS)
-        if len(views) > 1:
+        if measure and len(views) > 1:
             evidence = [replace(e, brightness=b) for e, b in zip(evidence, measure(), strict=True)]
         possible = {"most_suspicious": positive is not None, "learned": len(views) > 1}
         poolings: list[Pooling] = [name for name in get_args(Pooling) if possible.get(name, True)]
