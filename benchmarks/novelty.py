@@ -68,7 +68,7 @@ if __name__ == "__main__":
             twins = sum(other == kind for other, _ in sets.values()) > 1 and shown != trained
             kinds = classifier([pair for name, pair in sets.items() if name != shown or not twins])
             training = own[::2, 0]
-            steps = fit_novelty(training, np.arange(len(training)) % 5), fit_kinds(training, kinds)
+            steps = fit_novelty(training, np.arange(len(training)) % 5), *fit_kinds(training, kinds)
             shares = [
                 np.mean([strangeness(*steps, x) for x in looks[1::2, n]], axis=0) for n in (0, 1)
             ]

@@ -187,7 +187,7 @@ def test_evaluate_and_recalibrate_work_on_examinations(liver, new, tmp_path):
     lesionboard.export(study, tmp_path / "refitted", version=version)
     lesionboard.predict(tmp_path / "refitted", sheet, tmp_path / "again.csv")
     again = read_rows(tmp_path / "again.csv")[::3]
-    assert again[0]["lesion_threshold"] != new[1][0]["lesion_threshold"]
+    assert [float(row["lesion_p_malignant"]) for row in again] != pytest.approx(shares, abs=1e-3)
     assert roc_auc_score([0, 1] * 12, [float(row["lesion_p_malignant"]) for row in again]) > 0.9
     assert "AUC by lesion" in lesionboard.promote(study, force="a drill").evidence
 

@@ -42,7 +42,7 @@ def add_backwards_version(study, folder):
 def test_promotion_refuses_a_worse_model_or_an_unfair_comparison(copy, source, tmp_path):
     add_backwards_version(copy, tmp_path / "backwards")
     assert (
-        "it is worse: against version 1 on 12 held-out patients, AUC changes by -"
+        "it is worse: against version 1 on 12 held-out patients, AUC by lesion changes by -"
         in cli("promote", copy, ok=False).stderr
     )
     training = write_rows(

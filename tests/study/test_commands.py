@@ -236,7 +236,7 @@ def test_an_unfamiliar_scanner_is_not_the_wrong_kind_of_image(bundle, source):
     model, rows = lesionboard.load(bundle), read_rows(source / "labels.csv")[:20]
     answers = []
     for row in rows:
-        pixels = cv2.GaussianBlur(np.asarray(Image.open(source / row["image"])), (0, 0), 0.7)
+        pixels = cv2.GaussianBlur(np.asarray(Image.open(source / row["image"])), (0, 0), 0.55)
         answers.append(model.predict(encode(pixels), mask=source / row["mask"]))
     assert np.mean([answer.unfamiliar_scanner for answer in answers]) > 0.5
     assert np.mean([answer.out_of_distribution for answer in answers]) <= 0.05

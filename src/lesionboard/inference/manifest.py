@@ -60,6 +60,7 @@ class Manifest(Ensemble):
     positive_class: str | None
     novelty: str
     kinds: str | None = None
+    far: float = 1
     seen: str
     precision: Precision = "float32"
     tissue_window: int | None = None  # set when it tells tumour patches from parenchyma

@@ -253,7 +253,9 @@ class Model:
         if scan.limits[0] == scan.limits[1]:
             return Strangeness(out_of_distribution=True, unfamiliar_scanner=False)
         kinds = self.engine.step(self.manifest.kinds) if self.manifest.kinds else None
-        return strangeness(self.engine.step(self.manifest.novelty), kinds, appearance(scan))
+        return strangeness(
+            self.engine.step(self.manifest.novelty), kinds, self.manifest.far, appearance(scan)
+        )
 
     def warm_up(self) -> Prediction:
         """Load and compile everything on a made-up case, so that a broken bundle fails here."""

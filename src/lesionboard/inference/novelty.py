@@ -12,7 +12,6 @@ SIZE = 128
 # The ratios of horizontal to vertical detail. They identify ultrasound, but the other features
 # would swamp them.
 GRAIN = np.arange(17, 26, 2)
-FAR = 3.5  # times the limit of the familiar; no scanner makes its own kind of image so strange
 LEAST_CHANCE = 0.4  # of being the training images' kind
 
 
@@ -40,10 +39,8 @@ class Strangeness(NamedTuple):
     unfamiliar_scanner: bool
 
 
-def strangeness(novelty: Step, kinds: Step | None, look: np.ndarray) -> Strangeness:
-    """With no `kinds`, as in bundle formats 1 and 2, any unfamiliar image is out of distribution."""
+def strangeness(novelty: Step, kinds: Step | None, far: float, look: np.ndarray) -> Strangeness:
+    """`far` is a multiple of the familiar images' limit, past which no scanner explains an image."""
     distance = max(np.linalg.norm(child(look[None])) for child in novelty.children)
-    wrong = (
-        distance > 1 if kinds is None else distance > FAR or kinds(look[None])[0, 0] < LEAST_CHANCE
-    )
+    wrong = distance > far or (kinds is not None and kinds(look[None])[0, 0] < LEAST_CHANCE)
     return Strangeness(bool(wrong), bool(distance > 1 and not wrong))

@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from lesionboard.inference.novelty import GRAIN, LEAST_CHANCE
+from lesionboard.inference.novelty import GRAIN
 from lesionboard.inference.steps.step import Step, chain, join, step
 
 KEPT = 0.99  # the share of out-of-fold cases that are not flagged
 SHRINKAGE = 0.1
-COMMON_KIND = 0.1  # of the training images
+COMMON_KIND = 0.05  # of the training images
+RECOGNISED = (
+    0.9  # the mean chance of their own kinds, below which the classifier does not know them
+)
+FAR, FAR_WITHOUT_KINDS = 3.5, 2.0
 # A logistic regression from an image's look to its kind. benchmarks/novelty.py fits it.
 KINDS_FILE = Path(__file__).with_name("image_kinds.json")
 
@@ -42,17 +46,16 @@ def _mahalanobis(looks: np.ndarray, folds: np.ndarray) -> Step:
     return step("linear", weight=weight / limit, bias=bias / limit)
 
 
-def fit_kinds(looks: np.ndarray, known: dict[str, Any] | None = None) -> Step:
-    """A step to the chance that an image is of a kind that the training images are taken for.
+def fit_kinds(looks: np.ndarray, known: dict[str, Any] | None = None) -> tuple[Step | None, float]:
+    """A step to the chance that an image is of the training images' kind, and the `far` limit.
 
-    Images of a kind that the classifier does not know are taken for several, and all of those count.
+    For a kind that the classifier does not know, its answers mean nothing, and there is no step.
     """
     known = known or json.loads(KINDS_FILE.read_bytes())
     weights, biases = ([kind[key] for kind in known.values()] for key in ("weights", "bias"))
     classifier = chain(step("linear", weight=np.transpose(weights), bias=biases), step("softmax"))
-    chances = classifier(looks)
-    shares, own = chances.mean(axis=0), np.zeros(len(known))
-    for kind in np.argsort(-shares):
-        if shares[kind] >= COMMON_KIND or np.mean(chances @ own >= LEAST_CHANCE) < KEPT:
-            own[kind] = 1
-    return chain(classifier, step("linear", weight=own[:, None], bias=0.0))
+    shares = classifier(looks).mean(axis=0)
+    own = (shares >= COMMON_KIND) & (np.array(list(known)) != "noise")
+    if shares @ own < RECOGNISED:
+        return None, FAR_WITHOUT_KINDS
+    return chain(classifier, step("linear", weight=own[:, None] * 1.0, bias=0.0)), FAR

@@ -44,14 +44,15 @@ def assemble(study: Study, precision: Precision = "float32") -> tuple[Manifest, 
     given, chosen, combined["given"] = _choose(study, cohort, blobs, "given")
     if marked:
         alone, chosen.alone, combined["alone"] = _choose(study, cohort, blobs, "alone")
-    novelty, kinds = (blobs.put(each.to_bytes()) for each in _novelty(study, cases))
+    novelty, kinds, far = _novelty(study, cases)
     manifest = Manifest(
         **dict(given),
         name=params.name,
         classes=tuple(plan.classes),
         positive_class=cohort.positive,
-        novelty=novelty,
-        kinds=kinds,
+        novelty=blobs.put(novelty.to_bytes()),
+        kinds=blobs.put(kinds.to_bytes()) if kinds else None,
+        far=far,
         seen=blobs.put(seen_hashes(cases)),
         tissue_window=params.data.tissue.window if params.data.tissue else None,
         several_slices=True,
@@ -148,11 +149,11 @@ def _brightness(study: Study, way: Way, answered_for: dict[int, int]) -> list[Br
     return list(in_threads(measured, enumerate(study.training_cases)))
 
 
-def _novelty(study: Study, cases: list[Case]) -> tuple[Step, Step]:
+def _novelty(study: Study, cases: list[Case]) -> tuple[Step, Step | None, float]:
     folds = np.array(study.placed.places)[study.plan.cases]
     sample = np.random.default_rng(0).permutation(len(cases))[:NOVELTY_CASES]
     looks = np.array(list(in_threads(lambda i: appearance(study.work.load(cases[i])), sample)))
-    return fit_novelty(looks, folds[sample]), fit_kinds(looks)
+    return fit_novelty(looks, folds[sample]), *fit_kinds(looks)
 
 
 def _reference(study: Study, combined: dict[Way, np.ndarray]) -> bytes:
