@@ -73,6 +73,7 @@ class Entry:
     view: str | None = None  # its role in the lesion's examination
     masks: tuple[str, ...] = ()
     mask_label: str | None = None  # which of the masks' labels is the lesion
+    organ_mask: str | None = None  # where patches of parenchyma may lie
     box: Box | None = None
     click: tuple[int, int] | None = None  # (x, y) of a point in the lesion
     search_frames: bool = False  # whether a finder chooses the frame when nothing else does

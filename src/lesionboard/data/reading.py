@@ -13,7 +13,7 @@ from lesionboard.spec import Spec
 
 BOX_ROLES = ("x", "y", "width", "height", "xmin", "ymin", "xmax", "ymax", "box", "xywh", "xyxy")
 CELL_ROLES = (
-    *("image", "label", "patient", "lesion", "view", "mask", "mask_label"),
+    *("image", "label", "patient", "lesion", "view", "mask", "mask_label", "organ_mask"),
     *("split", "site", "frame", "phase", "spacing"),
 )
 ROLES = (*CELL_ROLES, *BOX_ROLES)

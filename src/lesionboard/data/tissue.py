@@ -1,11 +1,15 @@
 """The texture paper's own task: patches of tumour against patches of the tissue round it."""
 
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
 from lesionboard.data.case import Box, Case, Entry, Scan
+from lesionboard.data.decode import open_stack, read_scan
 from lesionboard.data.views import sliding_windows
+from lesionboard.errors import DataError
 from lesionboard.spec import Spec
 
 TUMOUR, PARENCHYMA = "tumour", "parenchyma"
@@ -23,8 +27,36 @@ def patch_entries(case: Case, scan: Scan, task: TissueTask) -> list[Entry]:
     window = Box(0, 0, task.window, task.window)
     entry = Entry(**{name: getattr(case, name) for name in Entry.__dataclass_fields__})
     frame = scan.frame if case.frame is None else case.frame
+    zones = {TUMOUR: ("lesion", None), PARENCHYMA: ("around", _parenchyma(case, scan, frame))}
     return [
         replace(entry, label=label, box=box.shift(*scan.origin), frame=frame, masks=(), lesion=None)
-        for label, zone in ((TUMOUR, "lesion"), (PARENCHYMA, "around"))
-        for box in sliding_windows(scan, scan.box, window, zone, task.patches)
+        for label, (zone, allowed) in zones.items()
+        for box in sliding_windows(scan, scan.box, window, zone, task.patches, allowed)
     ]
+
+
+def _parenchyma(case: Case, scan: Scan, frame: int) -> np.ndarray:
+    """The organ, or else the whole picture, less every lesion."""
+    if not case.organ_mask:
+        return ~_marked(scan)
+    try:
+        organ = read_scan(
+            open_stack(Path(case.path)),
+            masks=[Path(case.organ_mask)],
+            frame=frame,
+            phase=case.phase,
+            name=case.path,
+        )
+    except DataError as error:
+        raise DataError(f"{case.image}: in `organ_mask`, {error}") from error
+    return _marked(organ) & ~_marked(scan)
+
+
+def _marked(scan: Scan) -> np.ndarray:
+    """The pixels of the scan's frame that any of its findings covers."""
+    marked = np.zeros(scan.pixels.shape[:2], bool)
+    for finding in scan.findings:
+        for own in (finding, *finding.slices):
+            if own.frame == scan.frame and own.mask is not None:
+                marked |= own.mask
+    return marked

@@ -223,8 +223,13 @@ def _centred(box: Box, width: float, height: float) -> Box:
     return Box(box.x + (box.width - width) // 2, box.y + (box.height - height) // 2, width, height)
 
 
-def sliding_windows(scan: Scan, box: Box, window: Box, zone: str, limit: int) -> list[Box]:
-    """Up to `limit` windows, half overlapping, inside the lesion or in the tissue next to it."""
+def sliding_windows(
+    scan: Scan, box: Box, window: Box, zone: str, limit: int, allowed: np.ndarray | None = None
+) -> list[Box]:
+    """Up to `limit` windows, half overlapping, inside the lesion or in the tissue next to it.
+
+    Each lies wholly on `allowed` pixels, if those are given.
+    """
     width, height = window.width, window.height
     reach = 0 if zone == "lesion" else 2
     wide = Box(
@@ -260,6 +265,8 @@ def sliding_windows(scan: Scan, box: Box, window: Box, zone: str, limit: int) ->
         keep = (share(lesion[area.slices]) == 0) & (
             share(lit.any(2) if lit.ndim == 3 else lit) >= INSIDE
         )
+    if allowed is not None:
+        keep &= share(allowed[area.slices]) == 1
     found = [
         Box(area.x + x, area.y + y, width, height)
         for x, y in zip(xs[keep].tolist(), ys[keep].tolist(), strict=True)

@@ -98,9 +98,12 @@ def _entry(given: dict[str, str], names: dict[str, str], locator: Locator, label
     split = optional("split").casefold() if labelled else ""
     if split and split not in SPLITS:
         raise DataError(f"`split` is {split!r}: write train, validation or test")
+    path = locator.find(given["image"])
+    has_organ = labelled and optional("organ_mask")
     return Entry(
         image=given["image"],
-        path=locator.find(given["image"]),
+        path=path,
+        organ_mask=locator.find(given["organ_mask"], mask_of=path) if has_organ else None,
         split=SPLITS.get(split),  # type: ignore[arg-type]
         frame=_frame(optional("frame")),
         spacing=parse_spacing(optional("spacing")),
