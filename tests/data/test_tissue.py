@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from builders import cases_of, disc, picture, save, write_rows
+
 from lesionboard.data.decode import read_entry
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.reading import Reading
