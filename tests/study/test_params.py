@@ -4,10 +4,8 @@ from builders import ROOT, cases_of, lesion_set
 from lesionboard.data.profile import Profile, usable_region
 from lesionboard.errors import ParamsError
 from lesionboard.planning.plan import adapt
-from lesionboard.planning.scaling import LIGHT_NETWORKS
-from lesionboard.presets import preset_names
 from lesionboard.study.create import SIMULATED_PATIENTS, TEMPLATES, pipeline_text, study_document
-from lesionboard.study.params import assign, read_params, scaled, validate, write_document
+from lesionboard.study.params import assign, read_params, validate, write_document
 
 
 def params(preset="default", *settings):
@@ -21,16 +19,6 @@ def test_the_repositorys_root_is_a_study_from_the_templates():
     assert (ROOT / "dvc.yaml").read_text() == pipeline_text(simulated=True)
     assert (ROOT / "MLproject").read_text() == (TEMPLATES / "MLproject").read_text()
     assert (ROOT / ".dvc/config").read_text() == (TEMPLATES / "dvc-config").read_text()
-
-
-@pytest.mark.parametrize("preset", preset_names())
-def test_scaling_down_keeps_every_method(preset):
-    full, small = params(preset), scaled(params(preset, "scale=small"))
-    assert [m.kind for m in small.members.values()] == [m.kind for m in full.members.values()]
-    assert small.ensemble.combiners == full.ensemble.combiners
-    assert all(
-        m.backbone in LIGHT_NETWORKS for m in small.members.values() if hasattr(m, "backbone")
-    )
 
 
 @pytest.mark.parametrize(

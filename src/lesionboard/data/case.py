@@ -107,6 +107,7 @@ class Case(Entry):
     height: int
     region: Region
     blank: bool
+    calipers: bool = False
     findings: int = 1  # separate lesions in its mask
     frames: int = 1
     slices: int = 1  # that are read of its first lesion

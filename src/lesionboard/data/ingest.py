@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
+from lesionboard.data.calipers import has_calipers
 from lesionboard.data.case import Box, Case, Entry, Scan, Solid
 from lesionboard.data.copies.signatures import signature
 from lesionboard.data.decode import read_entry
@@ -134,6 +135,7 @@ def _decode(entry: Entry, cache: ScanCache | None) -> dict[str, Any] | DataError
         "width": scan.pixels.shape[1],
         "region": scan.region,
         "blank": scan.limits[0] == scan.limits[1],
+        "calipers": has_calipers(scan),
         "findings": len(scan.findings),
         "frames": stack.count,
         "slices": 1 + len(scan.slices),

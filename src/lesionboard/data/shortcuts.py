@@ -26,6 +26,7 @@ def _codings(cases: Sequence[Case]) -> dict[str, list[list[str]]]:
             [f"{case.width} x {case.height}" for case in cases],
             [str(case.width * case.height) for case in cases],
         ],
+        "use of calipers": [[str(case.calipers) for case in cases]],
         "data set": [[case.dataset for case in cases]],
         "pixel spacing": [[str(case.spacing[1]) if case.spacing else "" for case in cases]],
     }

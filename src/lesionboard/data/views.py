@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
+from lesionboard.data.calipers import is_screen, without_calipers
 from lesionboard.data.case import Box, Region, Scan, covers
 from lesionboard.data.film import remove_film_labels
 from lesionboard.data.profile import Profile
@@ -54,6 +55,8 @@ class View(Spec):
         Whose range the grey levels are scaled by.
     remove_labels : bool or "auto", default=False
         Whether to black out film labels and burned-in text.
+    remove_calipers : bool, default=False
+        Whether to erase the crosses of calipers.
 
     Examples
     --------
@@ -75,6 +78,7 @@ class View(Spec):
     mask_channel: bool = False
     intensity: Literal["image", "view"] = "image"
     remove_labels: bool | Literal["auto"] = False
+    remove_calipers: bool = False
 
     @property
     def needs(self) -> Region:
@@ -92,8 +96,8 @@ class View(Spec):
     def adapted(self, offered: Region) -> Self:
         """The closest view that works when cases have only the `offered` kind of region."""
         if offered == "none" and self.kind != "whole":
-            kept = self.model_dump(include={"size", "whole_size", "intensity", "remove_labels"})
-            return type(self)(kind="whole", **kept)
+            kept = {"size", "whole_size", "intensity", "remove_labels", "remove_calipers"}
+            return type(self)(kind="whole", **self.model_dump(include=kept))
         return self if offered == "mask" else self.model_copy(update={"mask_channel": False})
 
     def sized(self, profile: Profile) -> Self:
@@ -120,7 +124,7 @@ class View(Spec):
         if self.remove_labels:
             what += " without its labels"
         channel = " with the mask as a channel" if self.mask_channel else ""
-        return f"{what} at {self.size} pixels{channel}"
+        return f"{what} at {self.size} pixels{channel}{', calipers erased' * self.remove_calipers}"
 
     def windows(self, scan: Scan) -> list[Box]:
         """Where each input lies in the scan: the transform back to the image."""
@@ -181,6 +185,8 @@ class View(Spec):
         inside = window.clip(scan.pixels.shape)
         assert inside is not None
         unit = scan.to_unit(scan.pixels[inside.slices])
+        if self.remove_calipers and is_screen(scan):
+            unit = without_calipers(unit)
         if self.intensity == "view":
             step = max(1, max(unit.shape[:2]) // 128)
             low, high = np.percentile(unit[::step, ::step], [0.5, 99.5]).astype(np.float32)

@@ -37,7 +37,8 @@ class FinderPlan(Spec):
     @property
     def close_network(self) -> Zones:
         size = CLOSE_CELLS * patch if (patch := self.network.patch) else self.network.view.size
-        view = View(kind="lesion", size=size, margin=CLOSE_MARGIN, square=True)
+        erased = self.network.view.remove_calipers
+        view = View(size=size, margin=CLOSE_MARGIN, square=True, remove_calipers=erased)
         return self.network.model_copy(update={"view": view})
 
     def describe(self) -> str:

@@ -50,6 +50,10 @@ class Fusion(HeadMember):
             features for part in self._parts for features in part.in_fold(fold).features(job, fold)
         ]
 
+    @property
+    def reduced_width(self) -> int | None:
+        return None if self.scheme == "concatenate" else self.components or COMPONENTS_TOGETHER
+
     def reduction(
         self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int
     ) -> Step:

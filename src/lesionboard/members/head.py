@@ -30,6 +30,8 @@ FIT_COST = {
     "mlp": 4,
     "stack": 16,
 }
+REDUCTION_COST = 0.5
+SVM_ROWS = 8000  # at which an SVM has its cost above, which grows with the rows
 
 
 class HeadMember(Member, ABC):
@@ -67,8 +69,18 @@ class HeadMember(Member, ABC):
         return [f"{self.head} head", *super().details()]
 
     def _seconds(self, features: list[Features], fold: Fold) -> float:
-        values = int(fold.repeats.sum()) * sum(f.width * f.rows_per_case for f in features)
-        return 0.3 + FIT_COST[self.head] * values / 1e6
+        cases = int(fold.repeats.sum())
+        values = cases * sum(f.width * f.rows_per_case for f in features)
+        rows = cases * max(f.rows_per_case for f in features)
+        growth = rows / SVM_ROWS if "svm" in self.head else 1
+        kept = min(values, rows * self.reduced_width) if self.reduced_width else values
+        reducing = REDUCTION_COST * values * bool(self.reduced_width)
+        return 0.3 + (reducing + FIT_COST[self.head] * growth * kept) / 1e6
+
+    @property
+    def reduced_width(self) -> int | None:
+        """Roughly how many features `reduction` leaves, if it drops any."""
+        return None
 
     def reduction(
         self, x: np.ndarray, y: np.ndarray, groups: np.ndarray, widths: list[int], seed: int

@@ -3,7 +3,6 @@
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Self
 
 from lesionboard.data.views import View
 from lesionboard.errors import ParamsError
@@ -32,9 +31,6 @@ class NetworkMember(ViewMember, ABC):
     @abstractmethod
     def passes(self) -> int:
         """How many mirrored or turned copies of each input go through the network."""
-
-    def on_backbone(self, backbone: str) -> Self:
-        return self.model_copy(update={"backbone": backbone})
 
     @property
     def architecture(self) -> Architecture:

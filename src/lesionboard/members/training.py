@@ -13,7 +13,7 @@ from lesionboard.members.base import Member, ViewMember
 from lesionboard.members.finder import FinderSchedule, Marked
 from lesionboard.members.finder_examples import stored_examples
 from lesionboard.members.finder_settings import FinderPlan
-from lesionboard.members.found import found_tasks, read_found
+from lesionboard.members.found import FoundTasks, found_tasks
 from lesionboard.members.job import Job
 from lesionboard.members.other_findings import other_findings_tasks, read_other_findings
 from lesionboard.members.trained import Answers, Schedule, Trained
@@ -66,7 +66,7 @@ class Training:
         positions = np.arange(len(job.cases)) if whole else self.outlined
         schedule = Schedule.of(member, job, self.refit)
         others = [] if self.regions == "none" else other_findings_tasks(job, schedule.by_fold)
-        found: list[Task] = []
+        found = FoundTasks()
         chooses_frames = any(case.searchable for case in self.every.cases)
         if self.finder_schedule and (chooses_frames or not whole):
             finders = self.finder_schedule.by_fold
@@ -81,11 +81,11 @@ class MemberTasks:
     outlined: np.ndarray  # likewise, of the cases whose own region is used
     schedule: Schedule
     others: list[Task]
-    found: list[Task]
+    found: FoundTasks
 
     @property
     def goals(self) -> list[Task]:
-        return [*self.schedule.tasks, *self.others, *self.found]
+        return [*self.schedule.tasks, *self.others, *self.found.answers]
 
     def collect(self, name: str, every: Job, marked: Marked | None) -> Trained:
         """The trained member, with its out-of-fold answers for every case in each way."""
@@ -99,7 +99,7 @@ class MemberTasks:
         trained, blobs = self.schedule.collect(name, self.job), every.work.blobs
         if marked is None:
             return trained.model_copy(update=dict(Answers.of(given, blobs)))
-        alone = read_found(self.found) or {
+        alone = self.found.read() or {
             case: given[case][:1].repeat(len(marks), axis=0) for case, marks in marked.marks.items()
         }
         # A case with no region of its own is answered from its marks in both ways.

@@ -17,7 +17,7 @@ from lesionboard.members.network import NetworkMember, read_network
 from lesionboard.members.workspace import Workspace
 from lesionboard.tasks.task import Task
 
-MOST_CONVOLUTIONAL_STAGES = 6  # a network with more stages than this is a transformer
+MOST_CONVOLUTIONAL_STAGES = 8  # a network with more stages than this is a transformer
 TRANSFORMER_DEPTHS = (5 / 12, 7 / 12)
 POOLING_MS = 1.5
 TYPICAL_WIDTH = 1500
@@ -43,9 +43,6 @@ class Zones(NetworkMember, HeadMember):
     @property
     def passes(self) -> int:
         return self.orientations
-
-    def on_backbone(self, backbone: str) -> Self:
-        return self.model_copy(update={"backbone": backbone, "layers": None})
 
     def summary(self) -> str:
         zones = {"mask": "zones of the mask", "box": "zones of the box", "none": "bands"}

@@ -7,9 +7,10 @@ ensemble:
   prefer: balanced  # what scores best at one hospital seldom does at the next
   min_size: 5  # on a few hundred cases, pruning harder fits the noise
 defaults:
-  # Film labels tell the hospital, and through it the class.
-  zones: {view: {remove_labels: auto}}
-  finetune: {view: {remove_labels: auto}}
+  # Film labels tell the hospital, and calipers what the sonographer suspected.
+  zones: {view: {remove_labels: auto, remove_calipers: true}}
+  finetune: {view: {remove_labels: auto, remove_calipers: true}}
+  frozen: {view: {remove_calipers: true}}
 members:
   efficientnetv2-lesion:
     kind: zones

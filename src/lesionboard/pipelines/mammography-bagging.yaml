@@ -5,14 +5,14 @@ ensemble:
   rank_by: accuracy
 defaults:
   finetune:
-    view: {kind: whole, size: 224, remove_labels: true}
+    view: {kind: whole, size: 384, remove_labels: true}  # the paper's 224 blurs a mass away
     undersample: true
     class_weights: false
     epochs: 30
     batch_size: 32
     learning_rate: 0.0003
   frozen:
-    view: {kind: whole, size: 224, remove_labels: true}
+    view: {kind: whole, size: 384, remove_labels: true}
     undersample: true
 members:
   alexnet: {kind: finetune, backbone: alexnet, pretrained: false}

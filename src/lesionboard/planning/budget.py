@@ -1,6 +1,6 @@
 """Keeping a plan to its time budget. Estimates come from counted work, never from a clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lesionboard.inference.engine import native_precision
@@ -70,7 +70,7 @@ class TimeEstimate:
         """Each task's estimated seconds. Cached, since the search asks for a member hundreds of times."""
         if (key := _with_parts(members, name)) not in self._seconds:
             tasks = self.training.tasks_of(members, name)
-            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found, tunes=True)
+            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found.passes, tunes=True)
             if members[name].search:
                 self._seconds[key][key] = members[name].trials * self._trial_seconds(members, name)
         return self._seconds[key]
@@ -90,7 +90,7 @@ class TimeEstimate:
         return FITS_A_TRIAL * sum(own) / len(own)
 
     def _seconds_of(
-        self, goals: list[Task], predicting: list[Task], *, tunes: bool
+        self, goals: list[Task], predicting: Sequence[Task], *, tunes: bool
     ) -> dict[str, float]:
         """A pass over the training cases, cached or `predicting`, is repeated for the scored ones."""
         job, seconds = self.training.every, {}

@@ -104,7 +104,11 @@ def plan_finder(
         cells = max(FEWEST_CELLS, round(CELLS_ACROSS_LESION / profile.lesion_share))
         size = int(np.clip(PATCH * min(cells, profile.side // PATCH), SMALLEST_SIZE, LARGEST_SIZE))
         layers = layers or PREFERRED_LAYERS
-    view = View(kind="whole", size=settings.size or size, remove_labels="auto").sized(profile)
+    elif size < SMALLEST_SIZE <= profile.side:  # a member's size suits its crop, not a whole image
+        size = SMALLEST_SIZE
+    view = View(
+        kind="whole", size=settings.size or size, remove_labels="auto", remove_calipers=True
+    ).sized(profile)
     steps = int(np.clip(STEPS_AN_IMAGE * profile.cases, LEAST_STEPS, MOST_STEPS))
     # The ellipse of a box has no edge to draw better.
     close_ups = _copies(ENOUGH_CLOSE_UPS, profile) * (regions.taught_by == "mask")

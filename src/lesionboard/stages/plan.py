@@ -18,6 +18,7 @@ from lesionboard.members.training import Training
 from lesionboard.planning.budget import TimeEstimate, fit_budget, fit_finder, this_machine
 from lesionboard.planning.plan import Plan, adapt
 from lesionboard.planning.regions import Regions, finder_backbone, plan_finder, regions_for_finder
+from lesionboard.planning.scaling import scaled_finder
 from lesionboard.study.outputs import Study
 
 
@@ -55,6 +56,8 @@ def run(root: Path) -> None:
         outlined = [case for case in cases if case.region != "none"]
         lesions = profile_of(outlined, use.taught_by, study.work.load)
         finder = plan_finder(params.finder, backbone, use, classes, lesions)
+        if params.scale != "full":
+            finder = scaled_finder(finder, params.finder)
         estimate = fit_finder(finder, params.finder, estimate, params.budget_minutes)
         notes += _finder_notes(use, cases)
     partial = bool(found and not found[0].complete)

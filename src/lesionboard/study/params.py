@@ -23,7 +23,7 @@ from lesionboard.errors import ParamsError, suggestion
 from lesionboard.files import atomic
 from lesionboard.members.finder_settings import FinderSettings
 from lesionboard.members.kinds import KINDS, Members
-from lesionboard.planning.scaling import BUDGET_MINUTES, capped, scaled_members
+from lesionboard.planning.scaling import BUDGET_MINUTES, Scale, capped, scaled_members
 from lesionboard.spec import Name, Spec, explained
 
 FILE_NAME = "params.yaml"
@@ -86,7 +86,7 @@ class Params(Spec):
     data: Data
     positive_class: ClassName | None = None
     split: Splitting = Splitting()
-    scale: Literal["full", "small"] = "full"
+    scale: Scale = "full"
     budget_minutes: float | None = Field(None, gt=0)
     final_model: Literal["refit", "folds"] = "folds"
     weights_dir: str | None = None
@@ -154,10 +154,10 @@ def _only_set(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def scaled(params: Params) -> Params:
-    """The parameters with `scale: small` applied."""
+    """The parameters with their `scale` applied."""
     if params.scale == "full":
         return params
-    members, names = scaled_members(params.members)
+    members, names = scaled_members(params.members, params.scale)
     fixed = {
         n: {"members": [names[m] for m in f.members]} for n, f in params.ensemble.fixed.items()
     }
