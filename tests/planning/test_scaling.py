@@ -51,6 +51,14 @@ def test_a_stand_in_is_named_and_fusions_follow_it():
     assert "resnet101-as-resnet18" in small.ensemble.fixed["three-networks"].members
 
 
+def test_networks_read_patches_only_where_the_cases_are_patches():
+    lesions = params("ultrasound-fusion", "scale=small")
+    patches = params("ultrasound-fusion", "scale=small", "data.tissue.window=56")
+    assert {member.view.kind for member in networks(lesions)} == {"lesion"}
+    assert {member.view.kind for member in networks(patches)} == {"sliding"}
+    assert lesions.members["texture-svm"].view.kind == "sliding"
+
+
 @pytest.mark.parametrize("keys", ["pretrained: false", "search: {dropout: [0.1, 0.5]}"])
 def test_a_network_with_something_to_learn_is_still_tuned(keys):
     member = f"members.own={{kind: finetune, backbone: resnet18.a1_in1k, {keys}}}"

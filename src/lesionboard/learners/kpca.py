@@ -11,7 +11,7 @@ from lesionboard.inference.steps.step import Step, chain, step
 
 
 class LandmarkKernelPCA(TransformerMixin, BaseEstimator):
-    """Fitted on at most `landmarks` rows, since the kernel matrix grows with their square.
+    """Fitted on at most `landmarks` distinct rows, since the kernel matrix grows with their square.
 
     `kernel` is "linear", "cubic" or "gaussian". Standardise the features first.
     """
@@ -30,9 +30,10 @@ class LandmarkKernelPCA(TransformerMixin, BaseEstimator):
 
     def fit(self, x: np.ndarray, y: object = None, groups: object = None) -> Self:
         x = validate_data(self, x, dtype=[np.float32, np.float64])
-        support = x[
-            np.sort(np.random.default_rng(self.random_state).permutation(len(x))[: self.landmarks])
-        ]
+        # Balancing repeats rows, and each copy would be stored and compared with every new case.
+        distinct = list({hash(row.tobytes()): number for number, row in enumerate(x)}.values())
+        drawn = np.random.default_rng(self.random_state).permutation(distinct)
+        support = x[np.sort(drawn[: self.landmarks])]
         gamma = 1 / x.shape[1]
         if self.kernel == "gaussian":
             kernel = step("gaussian_kernel", support=support, gamma=gamma / 2)

@@ -69,9 +69,9 @@ class HeadMember(Member, ABC):
         return [f"{self.head} head", *super().details()]
 
     def _seconds(self, features: list[Features], fold: Fold) -> float:
-        cases = int(fold.repeats.sum())
-        values = cases * sum(f.width * f.rows_per_case for f in features)
-        rows = cases * max(f.rows_per_case for f in features)
+        # Sources that differ in their rows are averaged to one.
+        rows = int(fold.repeats.sum()) * min(f.rows_per_case for f in features)
+        values = rows * sum(f.width for f in features)
         growth = rows / SVM_ROWS if "svm" in self.head else 1
         kept = min(values, rows * self.reduced_width) if self.reduced_width else values
         reducing = REDUCTION_COST * values * bool(self.reduced_width)

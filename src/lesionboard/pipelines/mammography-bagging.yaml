@@ -3,6 +3,7 @@
 ensemble:
   combiners: [soft, hard, weighted, stack_logistic]
   rank_by: accuracy
+  prefer: balanced
 defaults:
   finetune:
     view: {kind: whole, size: 384, remove_labels: true}  # the paper's 224 blurs a mass away

@@ -6,6 +6,7 @@ ensemble:
   combiners: [evidence, soft]
   pruning: [rank]
   rank_by: accuracy
+  prefer: balanced
   conflict_threshold: null  # chosen out of fold; the paper's 0.85 suits four members and two classes
   fixed:
     multi-level-fusion: {combiner: evidence, members: [large, middle, small, feature-fusion]}

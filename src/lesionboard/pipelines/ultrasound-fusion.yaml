@@ -4,6 +4,7 @@
 ensemble:
   combiners: [soft, rank_weighted, hard, stack_mlp, stack_forest, stack_svm, stack_adaboost]
   rank_by: accuracy
+  prefer: balanced
   sizes: [2, 3, 5]
   fixed:
     three-networks: {combiner: stack_forest, members: [resnet101, inception-v3, densenet201]}

@@ -6,6 +6,7 @@ ensemble:
   combiners: [soft, weighted, weighted_hard, stack_lightgbm]
   pruning: [rank, greedy]
   rank_by: accuracy
+  prefer: balanced
   search: optuna
   trials: 100
   stacking_trials: 30

@@ -18,7 +18,7 @@ Scale = Literal["full", "frozen", "small"]
 
 BUDGET_MINUTES = 13
 FINDER_CAPS = {"steps": 300, "close_ups": 1}
-PYRAMID_STEPS = 80  # a pyramid has more weights to update than the whole network below it
+PYRAMID_STEPS = 60  # a pyramid has more weights to update than the whole network below it
 # No two networks of one preset share an architecture, since its ensemble lives on their differences.
 STAND_INS = {
     "alexnet": "mobilenetv3_large_100.ra_in1k",
@@ -47,9 +47,12 @@ CAPS = {
 
 
 def scaled_members(
-    members: Mapping[str, Member], scale: Scale
+    members: Mapping[str, Member], scale: Scale, of_patches: bool
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """Each member's settings under its new name, and the new name for each old one."""
+    """Each member's settings under its new name, and the new name for each old one.
+
+    `of_patches` says that each case is a patch of tissue, and no lesion.
+    """
     scaled, names = {}, {}
     for name, member in members.items():
         names[name] = name
@@ -57,7 +60,8 @@ def scaled_members(
             if scale == "small" and (stand_in := STAND_INS.get(member.backbone)):
                 member = member.model_copy(update={"backbone": stand_in, "pretrained": True})
                 names[name] = f"{name}-as-{stand_in.partition('.')[0]}"
-            member = _at_small_size(_for_one_pass(member))
+            network = _for_one_pass(member)
+            member = _at_small_size(network if of_patches else _on_whole_lesion(network))
         scaled[names[name]] = capped(member.model_dump())
     for settings in scaled.values():
         if "of" in settings:
@@ -77,6 +81,14 @@ def _for_one_pass(member: FineTuned | Frozen) -> NetworkMember:
     if isinstance(member, FineTuned) and member.pyramid:
         recipe["max_steps"] = min(member.max_steps or PYRAMID_STEPS, PYRAMID_STEPS)
     return member.model_copy(update=recipe)
+
+
+def _on_whole_lesion(member: NetworkMember) -> NetworkMember:
+    """A few sliding patches sample little of a lesion and none of its rim, at a pass each."""
+    if (member.view.kind, member.view.zone) != ("sliding", "lesion"):
+        return member
+    view = member.view.model_copy(update={"kind": "lesion", "margin": 1.5, "square": True})
+    return member.model_copy(update={"view": view})
 
 
 def _at_small_size(member: NetworkMember) -> NetworkMember:

@@ -157,7 +157,7 @@ def scaled(params: Params) -> Params:
     """The parameters with their `scale` applied."""
     if params.scale == "full":
         return params
-    members, names = scaled_members(params.members, params.scale)
+    members, names = scaled_members(params.members, params.scale, bool(params.data.tissue))
     fixed = {
         n: {"members": [names[m] for m in f.members]} for n, f in params.ensemble.fixed.items()
     }
