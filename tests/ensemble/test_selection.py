@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from builders import simulated_members
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from lesionboard.ensemble.calibration import fit_calibration
 from lesionboard.ensemble.pool import Pool
 from lesionboard.ensemble.selection import select
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.errors import ParamsError
+from lesionboard.inference.steps.operations import softmax
 
 
 def choose(x, y, costs=None, folds=None, **settings):
@@ -79,3 +80,19 @@ def test_calibration_recovers_true_probabilities():
     distorted = true**2 * [4, 1, 1]
     distorted /= distorted.sum(axis=1, keepdims=True)
     assert np.abs(fit_calibration(distorted, labels)(distorted) - true).mean() < 0.01
+
+
+def test_eight_classes_of_unequal_size_keep_their_rare_ones():
+    """The best rule knows that the members' errors are independent, which a vote does not assume."""
+    random = np.random.default_rng(0)
+    shares = np.array([40, 22, 13, 9, 6, 5, 3, 2]) / 100
+    y = random.choice(8, 1500, p=shares)
+    seen = 1.2 * np.eye(8)[y][:, None] + random.normal(size=(1500, 4, 8))
+    x = softmax(1.2 * seen + np.log(shares))
+    best = softmax(1.2 * seen.sum(axis=1) + np.log(shares)).argmax(axis=1)
+    pool = Pool(list("abcd"), [{n: 1} for n in "abcd"], x, ["shape"] + ["lesion"] * 3)
+    nested = select(pool, y, np.arange(1500), None, Ensembling(prefer="balanced")).nested
+    ours, plain = nested.argmax(axis=1), x.mean(axis=1).argmax(axis=1)
+    assert balanced_accuracy_score(y, ours) > balanced_accuracy_score(y, best) - 0.1
+    assert balanced_accuracy_score(y, ours) > balanced_accuracy_score(y, plain) + 0.1
+    assert nested.mean(axis=0) == pytest.approx(np.bincount(y) / 1500, abs=0.01)

@@ -23,6 +23,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import lesionboard
 from lesionboard.errors import DataError
+from lesionboard.inference.engine import Engine, native_precision
+from lesionboard.inference.sources.base import Inputs
+from lesionboard.members.kinds import create_member
+from lesionboard.members.training import Training
 from lesionboard.study.outputs import Study
 
 VIEW = {"kind": "lesion", "size": 32}
@@ -119,6 +123,35 @@ def test_scores_from_the_image_alone_recompute_from_the_written_masks(
     assert auc == pytest.approx(stored["alone_external_auc"])
     assert {float(answer["threshold"]) for answer in answers} == {stored["alone_threshold"]}
     assert stored["alone_threshold"] != stored["given_threshold"] == stored["threshold"]
+
+
+def test_members_share_a_sources_pass_over_the_marks(outlined):
+    study = Study(outlined)
+    plan = study.plan
+    job = study.job(plan.cases, plan.classes, plan.seed)
+    training = Training.of(job, plan.regions, plan.finder, plan.refit)
+    members = plan.members | {
+        "forest": plan.members["frozen"].model_copy(update={"head": "forest"}),
+        "fused": create_member({"kind": "fusion", "of": ["frozen", "shape"]}),
+    }
+    passes = {
+        name: {task.key for task in training.tasks_of(members, name).found.passes}
+        for name in members
+    }
+    assert passes["forest"] == passes["frozen"] != passes["shape"]
+    assert passes["fused"] == passes["frozen"] | passes["shape"]
+
+
+def test_stored_passes_give_the_answers_of_a_fresh_one(outlined):
+    study = Study(outlined)
+    plan, trained, engine = study.plan, study.trained, Engine(study.work.blobs, native_precision())
+    for fold in study.job(plan.cases, plan.classes, plan.seed).folds:
+        case, scan = int(fold.held[-1]), study.work.load_alone(fold.held_cases[-1])
+        inputs = Inputs(trained.marked.marks[case][0].on(scan), engine)
+        for member in trained.members.values():
+            stored = member.alone.probabilities(study.work.blobs)[case]
+            fresh = member.predictor.replicas[fold.number].predict(inputs)
+            assert stored == pytest.approx(fresh, abs=1e-3)
 
 
 def test_evaluate_gives_both_ways_as_the_study_did(outlined, elsewhere):

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -121,6 +122,12 @@ def first_fold(job, name):
 
 def collect(job, name):
     return Schedule.of(MEMBERS[name], job, refit=False).collect(name, job)
+
+
+@pytest.mark.parametrize(("stages", "layers"), [(5, [3, 4]), (7, [5, 6]), (12, [5, 7])])
+def test_an_inception_is_pooled_as_other_convolutional_networks_are(stages, layers):
+    job = SimpleNamespace(sizes=lambda _: [None] * (stages + 2))
+    assert create_member({"kind": "zones", **NETWORK})._layers(job) == layers
 
 
 def test_every_kind_is_under_contract():
