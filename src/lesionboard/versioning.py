@@ -13,7 +13,14 @@ OUTSIDE_CLASS = re.compile(r"\b([A-Za-z_][\w.]*):[A-Za-z_]")
 # The code that a trained member depends on. Readers are not listed, since cases are keyed by
 # content.
 TRAINING = (
-    *("data/case.py", "data/film.py", "data/groups.py", "data/views.py", "features"),
+    *(
+        "data/calipers.py",
+        "data/case.py",
+        "data/film.py",
+        "data/groups.py",
+        "data/views.py",
+        "features",
+    ),
     *("data/regions/marks.py", "inference/finder.py"),
     *("inference/architecture.py", "inference/engine.py", "inference/sources", "inference/steps"),
     *("learners", "members", "runtime.py"),
