@@ -14,6 +14,8 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from lesionboard.container import cpu_limit
+
 T = TypeVar("T")
 R = TypeVar("R")
 S = TypeVar("S", bound=Any)
@@ -25,9 +27,8 @@ def quietly(done: float, total: float) -> None:
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(visible or 1, cpu_limit()))
 
 
 def evenly_spaced(items: S, most: int) -> S:

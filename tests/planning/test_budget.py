@@ -12,10 +12,12 @@ from lesionboard.members.job import Job
 from lesionboard.members.kinds import create_member
 from lesionboard.members.training import Training
 from lesionboard.members.workspace import Workspace
-from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget, this_machine
+from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget
 from lesionboard.planning.plan import adapt
 from lesionboard.study.create import study_document
 from lesionboard.study.params import validate
+
+TUNED = {"kind": "finetune", "backbone": "resnet18.a1_in1k", "view": {"size": 64}}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def planned(tmp_path_factory):
     document = study_document("any", "default")
     document["data"]["simulated_patients"] = 10
 
-    def plan(count, minutes, region="mask", speed=2, members=None):
+    def plan(count, minutes, region="mask", speed=2, members=None, gpu_gain=1):
         numbers = np.arange(count)
         cases = [replace(case, key=f"{number:x}") for number in numbers]
         job = Job(
@@ -38,7 +40,8 @@ def planned(tmp_path_factory):
             seed=0,
             code="",
         )
-        estimate = TimeEstimate(Training(job, region, None, False), count // 4, Machine(speed, ""))
+        machine = Machine(speed, "", gpu_gain=gpu_gain)
+        estimate = TimeEstimate(Training(job, region, None, False), count // 4, machine)
         profile = Profile(count, 2, region, 512, None if region == "none" else 0.125)
         members = adapt(members or validate(document).members, profile, notes := [])
         members = fit_budget(members, estimate, minutes, notes)
@@ -75,19 +78,16 @@ def test_views_follow_the_typical_lesion_at_any_resolution(tmp_path):
         assert [view.windows(scan)[0].width for scan in (small, large)] == [200 * zoom, 390 * zoom]
 
 
-def test_a_gpu_that_torch_cannot_use_is_not_planned_for(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    without = this_machine()
-    (tmp_path / "nvidia-smi").touch(0o755)
-    for usable in (False, True):
-        monkeypatch.setattr("torch.cuda.is_available", lambda usable=usable: usable)
-        assert (this_machine().speed != without.speed) == usable
+def test_a_gpu_speeds_up_networks_and_nothing_else(planned):
+    for kind, faster in (({"kind": "texture"}, False), (TUNED, True)):
+        members = {"a": create_member(kind)}
+        plain, with_gpu = (planned(400, None, members=members, gpu_gain=g)[1] for g in (1, 10))
+        assert with_gpu < plain / 2 if faster else with_gpu == plain
 
 
 def test_a_search_counts_toward_the_budget_and_loses_trials_first(planned):
-    tuned = {"kind": "finetune", "backbone": "resnet18.a1_in1k", "view": {"size": 64}}
-    searched = create_member(tuned | {"search": {"dropout": [0.1, 0.5]}, "trials": 40})
-    plain = planned(400, None, members={"a": create_member(tuned)})[1]
+    searched = create_member(TUNED | {"search": {"dropout": [0.1, 0.5]}, "trials": 40})
+    plain = planned(400, None, members={"a": create_member(TUNED)})[1]
     assert planned(400, None, members={"a": searched})[1] > 10 * plain
     members, minutes, _ = planned(400, 10 * plain, members={"a": searched})
     assert minutes <= 10 * plain and members["a"].trials < 40 and members["a"].epochs == 10

@@ -1,13 +1,16 @@
 """`executor: ray`, on real clusters that listen on loopback only."""
 
 import ipaddress
+import json
+import sys
 from contextlib import suppress
 
 import psutil
 import pytest
-from builders import cli, descendants, read_rows, runs_of, started, wait_until, watched
+from builders import cli, command, descendants, read_rows, runs_of, started, wait_until, watched
 
 import lesionboard
+from lesionboard.tasks.cluster import private_ray
 
 pytest.importorskip("ray")
 
@@ -85,3 +88,36 @@ def test_an_address_that_cannot_supply_the_data_is_named(copy):
         "must be a node"
         in cli("run", copy, *settings, ok=False, RAY_ADDRESS="ray://127.0.0.1:1").stderr
     )
+
+
+SEES_ITS_GPU = """
+import json, os, sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+import ray
+from lesionboard.members.workspace import Workspace
+from lesionboard.tasks.cluster import Cluster
+from lesionboard.tasks.task import make_task
+
+def note(work, out, number):
+    first = os.environ.setdefault("FIRST_GPU", now := os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+    (out / "seen").write_text(json.dumps([first, now]))
+    __import__("time").sleep(0.2 * (number % 3))
+
+root = Path(sys.argv[1])
+ray.init(num_cpus=3, num_gpus=int(sys.argv[2]), include_dashboard=False)
+cluster = Cluster(Workspace(root, root), ThreadPoolExecutor(4))
+tasks = [make_task(note, (n,), root, "", 1, accelerated=n > 2) for n in range(12)]
+for done in list(map(cluster.submit, tasks)):
+    done.result()
+print(json.dumps([json.loads((task.folder / "seen").read_text()) for task in tasks]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_no_worker_is_given_another_gpu_than_its_first(gpus, tmp_path):
+    printed = command(sys.executable, "-c", SEES_ITS_GPU, tmp_path, gpus, **private_ray(tmp_path))
+    seen = json.loads(printed.stdout.splitlines()[-1])
+    assert all(first == now for first, now in seen)
+    assert {now for _, now in seen[3:]} == set(map(str, range(gpus)))

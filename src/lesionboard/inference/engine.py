@@ -73,7 +73,7 @@ class Engine:
         reduced = self.precision == "bfloat16" == native_precision()
         options = {
             "INFERENCE_PRECISION_HINT": "bf16" if reduced else "f32",
-            "INFERENCE_NUM_THREADS": self.threads,
+            "INFERENCE_NUM_THREADS": self.threads or cores(),
             "NUM_STREAMS": self.streams,
             "ENABLE_CPU_PINNING": False,  # workers would all pin to the first core
         }

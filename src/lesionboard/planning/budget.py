@@ -10,6 +10,7 @@ from lesionboard.members.training import Training
 from lesionboard.planning.plan import replace_member
 from lesionboard.runtime import cores
 from lesionboard.tasks.hardware import has_gpu
+from lesionboard.tasks.processes import default_workers
 from lesionboard.tasks.task import Task, with_needs
 
 # Speed in units of one AVX2 core, on which the costs were fitted. The GPU's is a guess.
@@ -32,6 +33,7 @@ class Machine:
     speed: float
     description: str
     frozen_gain: float = 1  # how much faster still it runs frozen networks, and the finder's heads
+    gpu_gain: float = 1  # likewise, for every task that runs a network
 
     def __str__(self) -> str:
         return self.description
@@ -39,7 +41,8 @@ class Machine:
 
 def this_machine() -> Machine:
     if has_gpu():
-        return Machine(GPU_SPEED, "a GPU")
+        workers = default_workers()  # the tasks that need no GPU have only these
+        return Machine(workers, "a GPU", gpu_gain=GPU_SPEED / workers)
     precision = native_precision()
     description = f"{cores()} core(s) in {precision}"
     if precision == "bfloat16":
@@ -97,6 +100,7 @@ class TimeEstimate:
         for task in with_needs(goals, skip_done=False):
             is_pass = task in predicting or task.folder.is_relative_to(job.work.cache)
             gain = self.machine.frozen_gain if task.accelerated and (is_pass or not tunes) else 1
+            gain *= self.machine.gpu_gain if task.accelerated else 1
             seconds[task.key] = task.seconds * (1 + is_pass * self.scored / len(job.cases)) / gain
         return seconds
 

@@ -21,7 +21,8 @@ from lesionboard.tasks.task import Task
 from lesionboard.versioning import training_code
 
 RETRIES = 3  # after the loss of a worker or its node
-GPU_SHARE = 0.5  # two tasks keep a GPU busy
+# Two tasks keep a GPU busy. Their own environment keeps them from workers that have seen no GPU.
+ON_GPU = {"num_gpus": 0.5, "runtime_env": {"env_vars": {"LESIONBOARD_WORKER": "gpu"}}}
 MAX_SLOTS = 256
 SUPPLIER_THREADS = 8
 TOKEN = secrets.token_hex(32)  # Ray reads it once a process, which may start several clusters
@@ -47,8 +48,10 @@ class Cluster:
             )
             .remote(work, Path.cwd())
         )
-        # Without max_calls, Ray ends a worker after each task with a GPU, and torch loads again.
-        self.remote: Any = ray.remote(max_retries=RETRIES, max_calls=0)(run_remotely)
+        # A process keeps the first GPU that it is given. Where a node has several, each task needs
+        # a new worker, though torch then loads again.
+        several = any(node["Resources"].get("GPU", 0) > 1 for node in ray.nodes())
+        self.remote: Any = ray.remote(max_retries=RETRIES, max_calls=int(several))(run_remotely)
         self._asked: Any = None
         resources = ray.cluster_resources()
         self.has_gpus = resources.get("GPU", 0) > 0
@@ -72,8 +75,8 @@ class Cluster:
 
         from lesionboard.tasks.remote import write_files
 
-        gpus = GPU_SHARE if task.accelerated and self.has_gpus else 0
-        remote = self.remote.options(name=task.function.__name__, num_cpus=1, num_gpus=gpus)
+        options = ON_GPU if task.accelerated and self.has_gpus else {}
+        remote = self.remote.options(name=task.function.__name__, num_cpus=1, **options)
         try:
             files, blobs = ray.get(
                 remote.remote(

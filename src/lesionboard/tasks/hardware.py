@@ -9,4 +9,10 @@ def has_gpu() -> bool:
         return False
     import torch
 
-    return torch.cuda.is_available()
+    if not torch.cuda.is_available():
+        return False
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError:  # a card that is older than torch's kernels is listed all the same
+        return False
+    return True

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lesionboard.container import memory_limit
 from lesionboard.errors import LesionboardError
 from lesionboard.runtime import cores, environment, follow_parent
 from lesionboard.tasks.hardware import has_gpu
@@ -31,7 +32,8 @@ def default_workers() -> int:
 
     if has_gpu():
         return min(cores(), 2)  # they share one GPU's memory
-    return max(1, min(cores(), MAX_WORKERS, psutil.virtual_memory().total // BYTES_PER_WORKER))
+    memory = min(psutil.virtual_memory().total, memory_limit())
+    return max(1, min(cores(), MAX_WORKERS, int(memory / BYTES_PER_WORKER)))
 
 
 @dataclass

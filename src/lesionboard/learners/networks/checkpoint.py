@@ -1,4 +1,4 @@
-"""A checkpoint after an epoch, from which training resumes exactly."""
+"""A checkpoint after an epoch, from which training resumes: exactly, on the same kind of device."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ class Checkpoint:
         state = {
             "parts": [part.state_dict() for part in self.parts],
             "random": self._generator.get_rng_state(),
+            "device": self.device.type,
             "progress": progress,
         }
         with atomic(self.path) as scratch, scratch.open("wb") as file:
@@ -38,6 +39,8 @@ class Checkpoint:
             return None
         state = torch.load(self.path, "cpu", weights_only=True)
         for part, saved in zip(self.parts, state["parts"], strict=True):
-            part.load_state_dict(saved)
-        self._generator.set_rng_state(state["random"])
+            if saved:  # a loss scaler that was off has no state
+                part.load_state_dict(saved)
+        if state["device"] == self.device.type:  # each kind of device has its own generator
+            self._generator.set_rng_state(state["random"])
         return state["progress"]

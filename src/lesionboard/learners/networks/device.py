@@ -10,11 +10,12 @@ import torch
 from lesionboard.inference.architecture import Architecture, Part
 from lesionboard.inference.engine import Engine, native_precision
 from lesionboard.learners.networks.export import rebuild
+from lesionboard.tasks.hardware import has_gpu
 
 
 @cache
 def best_device() -> torch.device:
-    if torch.cuda.is_available():
+    if has_gpu():
         torch.backends.cudnn.deterministic = True
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
@@ -25,7 +26,14 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 is native here. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and native_precision() == "bfloat16"
+    # Intel's newer AVX2 processors infer in it, but torch has no backward pass for them.
+    trains = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() != "AVX2"
+    return trains and native_precision() == "bfloat16"
+
+
+def layout(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but gives wrong gradients on Apple's GPUs in some versions of torch."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def _needs_float16(device: torch.device) -> bool:
@@ -46,7 +54,7 @@ def loss_scaler(device: torch.device) -> Any:
 def to_device(inputs: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Copy to the device, then convert to float32, so that the transfer is a quarter or half the size."""
     tensor = inputs.to(device, non_blocking=inputs.is_pinned()).float()
-    return tensor.contiguous(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
+    return tensor.contiguous(memory_format=layout(device)) if tensor.dim() == 4 else tensor
 
 
 class TorchEngine(Engine):

@@ -11,7 +11,7 @@ from torch import nn
 from lesionboard.inference.finder import FINER
 from lesionboard.inference.sources.maps import MAP_STEP
 from lesionboard.learners.networks.checkpoint import Checkpoint
-from lesionboard.learners.networks.device import best_device, loss_scaler, mixed_precision
+from lesionboard.learners.networks.device import best_device, layout, loss_scaler, mixed_precision
 
 WIDTH = 64
 DILATIONS = (1, 2)
@@ -80,7 +80,7 @@ def train_head(
     """Train on `batch(step)`. Checkpoints are written to `resume`, and training resumes from there."""
     torch.manual_seed(seed)
     device, channels = best_device(), batch(0).maps.shape[3]
-    head = FinderHead(channels).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    head = FinderHead(channels).to(device, memory_format=layout(device))  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, LEARNING_RATE, total_steps=max(steps, 10), pct_start=0.2

@@ -17,6 +17,7 @@ from lesionboard.learners.networks.checkpoint import Checkpoint
 from lesionboard.learners.networks.depthwise import speed_up_depthwise
 from lesionboard.learners.networks.device import (
     best_device,
+    layout,
     loss_scaler,
     mixed_precision,
     to_device,
@@ -64,7 +65,7 @@ def train(
     nn.init.zeros_(classifier.weight)
     nn.init.zeros_(classifier.bias)
     model: Any = nn.Sequential(stages, nn.Dropout(recipe.dropout), classifier)
-    model.to(device, memory_format=torch.channels_last)
+    model.to(device, memory_format=layout(device))
     if device.type == "cpu":
         speed_up_depthwise(model)
     weights = torch.tensor(examples.class_weights, dtype=torch.float32, device=device)
