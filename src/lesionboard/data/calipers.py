@@ -53,7 +53,7 @@ def _strokes(unit: np.ndarray) -> np.ndarray:
 
 def _crosses(strokes: np.ndarray) -> Iterator[tuple[tuple[int, int], int, int]]:
     """The (x, y) of each, its shape as OpenCV names it, and the length of arm that was read."""
-    padded = cv2.copyMakeBorder(strokes, *[MARGIN] * 4, cv2.BORDER_CONSTANT, value=0)
+    padded = np.pad(strokes, MARGIN)
     width, flat = padded.shape[1], padded.ravel()
     bright = np.flatnonzero(flat > CONTRAST)
     for arm in ARMS if len(bright) else ():
