@@ -8,9 +8,10 @@ import numpy as np
 from common import measured, timed
 from PIL import Image
 
-from lesionboard.data.ingest import ScanCache, ingest
+from lesionboard.data.ingest import ingest
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.reading import Reading
+from lesionboard.data.scan_cache import ScanCache
 from lesionboard.runtime import in_forks
 
 

@@ -14,7 +14,8 @@ from pycocotools import mask as coco
 
 from lesionboard.data.case import Box, Entry
 from lesionboard.data.decode import open_stack, read_entry, read_scan
-from lesionboard.data.ingest import ScanCache, ingest
+from lesionboard.data.ingest import ingest
+from lesionboard.data.scan_cache import ScanCache
 from lesionboard.errors import DataError
 
 SHAPE = (160, 200)

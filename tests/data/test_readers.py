@@ -9,11 +9,12 @@ import openpyxl
 import pytest
 from builders import SHARED, cases_of, dicom, disc, needs_shared, picture, save
 
-from lesionboard.data.ingest import ScanCache, ingest
+from lesionboard.data.ingest import ingest
 from lesionboard.data.listing import raise_fatal
 from lesionboard.data.readers import public
 from lesionboard.data.readers.data_sets import read_data
 from lesionboard.data.reading import Reading
+from lesionboard.data.scan_cache import ScanCache
 from lesionboard.data.table import read_table, write_table
 from lesionboard.errors import DataError
 

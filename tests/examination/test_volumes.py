@@ -7,7 +7,7 @@ from volumes import nifti
 
 from lesionboard.data.case import Box, Scan
 from lesionboard.data.decode import open_stack, read_entry, read_scan
-from lesionboard.data.ingest import ScanCache
+from lesionboard.data.scan_cache import ScanCache
 from lesionboard.features.enhancement import brightness
 
 VOXEL = 2.5, 0.8, 0.6  # as in volumes.AFFINE

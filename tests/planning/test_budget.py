@@ -5,8 +5,8 @@ import pytest
 from builders import cases_of, lesion_set
 
 from lesionboard.data.case import Box, Scan
-from lesionboard.data.ingest import ScanCache
 from lesionboard.data.profile import Profile, profile_of
+from lesionboard.data.scan_cache import ScanCache
 from lesionboard.data.views import View
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import create_member

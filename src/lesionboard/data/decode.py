@@ -1,6 +1,7 @@
 """The one decoder behind training, the command line and the service."""
 
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -46,9 +47,31 @@ def open_stack(source: FileSource) -> Stack:
         return open_file(source)
 
 
-def read_entry(entry: Entry) -> tuple[Scan, Stack]:
+class LastFile(threading.local):
+    """Each thread's last file and masks, for rows that name them in turn. Keep it for one batch."""
+
+    def __init__(self) -> None:
+        self._stacks: dict[str, Stack] = {}
+        self._masks: dict[Hashable, tuple[Planes, str | None]] = {}
+
+    def stack(self, path: str) -> Stack:
+        if path not in self._stacks:
+            self._stacks, self._masks = {}, {}  # freed before the next file is read
+            self._stacks[path] = open_stack(Path(path))
+        return self._stacks[path]
+
+    def masks(
+        self, masks: Sequence[FileSource], wanted: str | None, image: Stack, name: str
+    ) -> tuple[Planes, str | None]:
+        if (key := (tuple(masks), wanted, image.phase)) not in self._masks:
+            self._masks = {key: read_masks(masks, wanted, image, name)}
+        return self._masks[key]
+
+
+def read_entry(entry: Entry, last: LastFile | None = None) -> tuple[Scan, Stack]:
     """An entry's scan, and the file that it is from."""
-    stack = open_stack(Path(entry.path))
+    last = last or LastFile()
+    stack = last.stack(entry.path)
     scan = read_scan(
         stack,
         masks=[Path(mask) for mask in entry.masks],
@@ -60,6 +83,7 @@ def read_entry(entry: Entry) -> tuple[Scan, Stack]:
         name=entry.path,
         click=entry.click,
         search_frames=entry.search_frames,
+        last=last,
     )
     return scan, stack
 
@@ -84,6 +108,7 @@ def read_scan(
     click: tuple[int, int] | None = None,
     any_frame: bool = False,
     search_frames: bool = False,
+    last: LastFile | None = None,
 ) -> Scan:
     """Decode one frame with its largest lesion, and any other lesions.
 
@@ -95,7 +120,7 @@ def read_scan(
     if frame is not None and not 0 <= frame < stack.count:
         raise DataError(f"`frame` is {frame}, but its frames run from 0 to {stack.count - 1}")
     with _decoding("mask"):
-        planes, no_lesion = read_masks(masks, mask_label, stack, name)
+        planes, no_lesion = (last.masks if last else read_masks)(masks, mask_label, stack, name)
     searched: Sequence[int] = ()
     if frame is None and (stack.count == 1 or not planes.keys() - {None}):
         if stack.count > 1 and search_frames and not (box or click):

@@ -10,7 +10,7 @@ from lesionboard.data.profile import usable_region
 from lesionboard.errors import DataError
 from lesionboard.evaluation.finding import FinderScores, finder_scores, match_marks
 from lesionboard.inference.answers import Prediction
-from lesionboard.inference.batch import read
+from lesionboard.inference.batch import reader
 from lesionboard.inference.manifest import Manifest, Way
 from lesionboard.inference.model import Model
 from lesionboard.inference.sources.base import Inputs
@@ -36,11 +36,11 @@ def predict_ways(
     model: Model,
     cases: Sequence[Case],
     ways: Sequence[Way],
-    load: Load = read,
+    load: Load | None = None,
     progress: Progress = quietly,
 ) -> dict[Way, list[Prediction]]:
     """The ways share each case's whole-image work."""
-    engine = model.engine.for_many(len(cases))
+    engine, load = model.engine.for_many(len(cases)), load or reader()
 
     def one(case: Case) -> list[Prediction] | DataError:
         facts = Facts.of(case)
@@ -65,9 +65,9 @@ def predict_ways(
 
 
 def score_finder(
-    model: Model, cases: Sequence[Case], alone: Sequence[Prediction], load: Load = read
+    model: Model, cases: Sequence[Case], alone: Sequence[Prediction], load: Load | None = None
 ) -> FinderScores | None:
     outlines = [[f.outline for f in prediction.findings if f.outline] for prediction in alone]
     return finder_scores(
-        match_marks(cases, outlines, load, model.manifest.normal_class, stored=True)
+        match_marks(cases, outlines, load or reader(), model.manifest.normal_class, stored=True)
     )

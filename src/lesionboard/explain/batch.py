@@ -7,7 +7,7 @@ from typing import Any
 
 from lesionboard.data.case import Entry
 from lesionboard.data.clinical import Facts
-from lesionboard.data.decode import read_entry
+from lesionboard.data.decode import LastFile, read_entry
 from lesionboard.data.listing import Problem, raise_fatal, unusable
 from lesionboard.data.table import write_table
 from lesionboard.errors import DataError
@@ -43,12 +43,12 @@ def write_explanations(
     model: Model, entries: Sequence[Entry], out: Path, choice: MapChoice, progress: Progress
 ) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    problems: list[Problem] = []
+    last, problems = LastFile(), list[Problem]()
     maps: list[list[Any]] = []  # a tumour map has no prediction, and so is in no examination
 
     def explained(number: int, entry: Entry) -> Answered | Problem | None:
         try:
-            scan, stack = read_entry(for_model(model, entry))
+            scan, stack = read_entry(for_model(model, entry), last)
             found = explain_scan(model, scan, choice, Facts.of(entry))
         except DataError as error:
             return unusable(entry.image, error)

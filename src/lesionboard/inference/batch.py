@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +12,7 @@ import numpy as np
 from lesionboard.data.case import Entry, Scan
 from lesionboard.data.clinical import Facts
 from lesionboard.data.copies.signatures import signature
-from lesionboard.data.decode import read_entry
+from lesionboard.data.decode import LastFile, read_entry
 from lesionboard.data.formats.base import Stack
 from lesionboard.data.listing import Problem, raise_fatal, unusable
 from lesionboard.data.people import Row, examinations, is_placeholder
@@ -30,8 +30,10 @@ from lesionboard.runtime import Progress, counted, in_threads, quietly
 R = TypeVar("R")
 
 
-def read(entry: Entry) -> Scan:
-    return read_entry(entry)[0]
+def reader() -> Callable[[Entry], Scan]:
+    """For one batch of entries."""
+    last = LastFile()
+    return lambda entry: read_entry(entry, last)[0]
 
 
 def for_model(model: Model, entry: Entry) -> Entry:
@@ -59,9 +61,11 @@ def header_id(stack: Stack) -> str | None:
     return None if is_placeholder(stack.patient or "") else stack.patient
 
 
-def answer_entry(model: Model, entry: Entry, engine: Engine) -> tuple[Inputs, Answered]:
+def answer_entry(
+    model: Model, entry: Entry, engine: Engine, last: LastFile
+) -> tuple[Inputs, Answered]:
     """Also gives the inputs of the lesion that was answered for."""
-    scan, stack = read_entry(for_model(model, entry))
+    scan, stack = read_entry(for_model(model, entry), last)
     lesion, prediction = model.most_suspicious(model.inputs(scan, engine), Facts.of(entry))
     return lesion, Answered(prediction, header_id(stack), {})
 
@@ -109,12 +113,12 @@ def write_predictions(
         columns += model.combine([sample]).row()
     columns.append("error")
     seen = Seen(model.engine.blobs.get(model.manifest.seen))
-    engine, problems = model.engine.for_many(len(entries)), list[Problem]()
+    engine, last, problems = model.engine.for_many(len(entries)), LastFile(), list[Problem]()
 
     def answer(index: int) -> Answered | Problem:
         entry = entries[index]
         try:
-            lesion, answered = answer_entry(model, entry, engine)
+            lesion, answered = answer_entry(model, entry, engine, last)
         except DataError as error:
             return unusable(entry.image, error)
         row, prediction = answered.cells, answered.prediction

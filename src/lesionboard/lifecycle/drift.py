@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lesionboard.data.case import Entry
+from lesionboard.data.decode import LastFile
 from lesionboard.data.listing import Problem, raise_fatal, unusable
 from lesionboard.errors import DataError
 from lesionboard.inference.batch import answer_entry
@@ -15,11 +16,11 @@ from lesionboard.runtime import Progress, counted, in_threads, quietly
 def observe_all(
     model: Model, entries: Sequence[Entry], progress: Progress = quietly
 ) -> list[Observation]:
-    engine = model.engine.for_many(len(entries))
+    engine, last = model.engine.for_many(len(entries)), LastFile()
 
     def observed(entry: Entry) -> Observation | Problem:
         try:
-            lesion, answered = answer_entry(model, entry, engine)
+            lesion, answered = answer_entry(model, entry, engine, last)
         except DataError as error:
             return unusable(entry.image, error)
         return observe(lesion.scan, answered.prediction)

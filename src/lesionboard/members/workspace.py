@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lesionboard.data.case import Case, Scan
 from lesionboard.data.decode import read_alone
-from lesionboard.data.ingest import ScanCache
+from lesionboard.data.scan_cache import ScanCache
 from lesionboard.learners.networks.costs import Sizes
 from lesionboard.tasks.store import TaskStore
 
