@@ -39,6 +39,24 @@ def add_backwards_version(study, folder):
         registry.assign_alias(registry.add(run, "", {}))
 
 
+def test_versions_share_equal_files_and_each_stays_whole(copy, source, tmp_path):
+    def on_disk():
+        files = (path.stat() for path in (copy / "mlruns").rglob("*") if path.is_file())
+        return sum({status.st_ino: status.st_size for status in files}.values())
+
+    row, before = read_rows(source / "labels.csv")[0], on_disk()
+    (first,) = (copy / "mlruns").glob("*/*/artifacts/model")
+    add_backwards_version(copy, tmp_path / "backwards")
+    assert on_disk() - before < 100_000 < before / 10
+    shutil.rmtree(first)
+    lesionboard.export(copy, tmp_path / "second", version=2)
+    ours, expected = (
+        lesionboard.load(tmp_path / name).predict(source / row["image"], mask=source / row["mask"])
+        for name in ("second", "backwards")
+    )
+    assert ours.probabilities == expected.probabilities
+
+
 def test_promotion_refuses_a_worse_model_or_an_unfair_comparison(copy, source, tmp_path):
     add_backwards_version(copy, tmp_path / "backwards")
     assert (

@@ -1,5 +1,6 @@
 """A bundle as an MLflow model."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -15,6 +16,7 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
 from lesionboard.inference.manifest import read_manifest
+from lesionboard.tracking.sharing import link_equal_files
 from lesionboard.tracking.store import Store
 
 BUNDLE_IN_MODEL = "artifacts/bundle"
@@ -60,4 +62,15 @@ def log_model(store: Store, run: str, bundle: Path) -> None:
             signature=_signature(bundle),
             pip_requirements=_requirements(),
         )
-        store.client.log_artifacts(run, "model", "model")
+        _upload(store, run, Path("model"))
+
+
+def _upload(store: Store, run: str, model: Path) -> None:
+    artifacts = store.local_path(store.client.get_run(run).info.artifact_uri)
+    if artifacts:
+        # What an interrupted attempt left may be linked, and must not be written through.
+        shutil.rmtree(artifacts / "model", ignore_errors=True)
+    store.client.log_artifacts(run, str(model), "model")
+    if artifacts:
+        others = set(artifacts.parents[1].glob("*/artifacts/model")) - {artifacts / "model"}
+        link_equal_files(artifacts / "model", sorted(others, key=os.path.getmtime, reverse=True))

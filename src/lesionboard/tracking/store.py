@@ -106,9 +106,13 @@ class Store:
             self.client.set_experiment_tag(experiment.experiment_id, DESCRIPTION_TAG, EXPERIMENT)
         return experiment.experiment_id
 
+    def local_path(self, uri: str) -> Path | None:
+        """Where an artifact lies, if it is on this machine's disk."""
+        return Path(local_file_uri_to_path(uri)) if uri.startswith(("file:", "/")) else None
+
     def flush(self, uri: str) -> None:
         """Wait until local artifacts, and the folders that lead to them, are on the disk."""
-        if uri.startswith(("file:", "/")) and (path := Path(local_file_uri_to_path(uri))).exists():
+        if (path := self.local_path(uri)) and path.exists():
             flush_tree(path)
             for folder in path.parents:
                 if folder.is_relative_to(self.folder):
@@ -116,5 +120,5 @@ class Store:
 
     def download(self, uri: str, scratch: Path) -> Path:
         """A local artifact is used where it lies."""
-        into = None if uri.startswith(("file:", "/")) else str(scratch)
+        into = None if self.local_path(uri) else str(scratch)
         return Path(mlflow.artifacts.download_artifacts(uri, dst_path=into, tracking_uri=self.uri))
