@@ -134,3 +134,23 @@ def test_a_lesion_with_two_labels_is_named(tmp_path):
     assert [p.images for p in problems if p.kind == "mixed_lesion"] == [
         [r["image"] for r in rows[:2]]
     ]
+
+
+def test_copies_of_an_image_with_several_findings_need_only_share_a_label(tmp_path):
+    def conflicts(*copys_labels):
+        box = {"y": 5, "width": 20, "height": 20}
+        listed = [("a.png", "benign"), ("a.png", "malignant")]
+        listed += [("copy.png", label) for label in copys_labels]
+        rows = [
+            {"image": n, "label": label, "x": 9 * i} | box for i, (n, label) in enumerate(listed)
+        ]
+        found = lesionboard.audit(write_rows(tmp_path / "labels.csv", rows))
+        return "conflicting_labels" in {problem.kind for problem in found.problems}
+
+    for name in ("a.png", "copy.png"):
+        save(tmp_path / name, picture(0, (96, 128)))
+    assert not conflicts("benign", "malignant") and not conflicts("benign")
+    assert conflicts("cyst")
+    twice = [{"image": "a.png", "label": label} for label in ("benign", "malignant")]
+    found = lesionboard.audit(write_rows(tmp_path / "labels.csv", twice))
+    assert "conflicting_labels" in {problem.kind for problem in found.problems}

@@ -72,14 +72,21 @@ def _problem(kind: str, message: str, images: list[str]) -> Iterator[Problem]:
         yield Problem(kind, f"{len(images)} {message} (such as {', '.join(images[:2])})", images)
 
 
+def _labels_conflict(cases: Sequence[Case], group: np.ndarray) -> bool:
+    """One picture may have several rows, whose findings or patches rightly differ."""
+    labels: dict[tuple[str, int | None], set[str | None]] = {}
+    for case in (cases[index] for index in group):
+        labels.setdefault((case.path, case.frame), set()).add(case.label)
+    labelled = {(cases[index].key, cases[index].label) for index in group}
+    one_case_twice = len(labelled) > len({key for key, _ in labelled})
+    return one_case_twice or not set.intersection(*labels.values())
+
+
 def _duplicate_problems(
     cases: Sequence[Case], names: list[str], groups: list[np.ndarray]
 ) -> Iterator[Problem]:
-    def differing(values: Sequence[str | None]) -> list[str]:
-        mixed = [g for g in groups if len({values[index] for index in g} - {None}) > 1]
-        return [names[index] for group in mixed for index in group]
-
     ids = [case.patient and case.patient.casefold() for case in cases]
+    shared = [group for group in groups if len({ids[index] for index in group} - {None}) > 1]
     yield from _problem(
         "duplicates",
         f"images form {len(groups)} group(s) of copies or near-copies, each kept on one side of "
@@ -89,12 +96,12 @@ def _duplicate_problems(
     yield from _problem(
         "conflicting_labels",
         "duplicates disagree on the label",
-        differing([case.label for case in cases]),
+        [names[index] for group in groups if _labels_conflict(cases, group) for index in group],
     )
     yield from _problem(
         "duplicates_across_patients",
         "duplicates carry different patient ids",
-        differing(ids),
+        [names[index] for group in shared for index in group],
     )
 
 
