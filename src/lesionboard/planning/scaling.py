@@ -11,6 +11,7 @@ from lesionboard.members.base import Member
 from lesionboard.members.finder_settings import FinderPlan, FinderSettings
 from lesionboard.members.finetune import FineTuned
 from lesionboard.members.frozen import Frozen
+from lesionboard.members.kinds import KINDS
 from lesionboard.members.network import NetworkMember
 from lesionboard.members.zones import Zones
 
@@ -56,7 +57,8 @@ def scaled_members(
     scaled, names = {}, {}
     for name, member in members.items():
         names[name] = name
-        if isinstance(member, FineTuned | Frozen):
+        # A kind from another package may do more than its base class, and is only capped.
+        if isinstance(member, FineTuned | Frozen) and member.kind in KINDS:
             if scale == "small" and (stand_in := STAND_INS.get(member.backbone)):
                 member = member.model_copy(update={"backbone": stand_in, "pretrained": True})
                 names[name] = f"{name}-as-{stand_in.partition('.')[0]}"
