@@ -46,6 +46,7 @@ def assert_same_result(folder, study):
     assert lesionboard.models(folder)[0].aliases == ["champion"]
 
 
+@pytest.mark.slow
 def test_two_nodes_give_the_local_result_though_a_worker_is_killed(
     two_nodes, new_study, study, tmp_path
 ):

@@ -154,6 +154,7 @@ def test_a_journal_survives_a_cut_line_and_a_late_stop(tmp_path):
     assert journal.owner == alive
 
 
+@pytest.mark.slow
 def test_a_server_that_goes_down_a_kill_and_a_strangers_rebuild(new_study, tmp_path):
     """One story, as a real server takes long to start."""
     folder, port = new_study(tmp_path / "study", **{"members.tuned.epochs": 12}), free_port()
