@@ -1,13 +1,12 @@
 """The texture paper's own task: patches of tumour against patches of the tissue round it."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
 from lesionboard.data.case import Box, Case, Entry, Scan
-from lesionboard.data.decode import open_stack, read_scan
+from lesionboard.data.decode import read_entry
 from lesionboard.data.views import sliding_windows
 from lesionboard.errors import DataError
 from lesionboard.spec import Spec
@@ -39,14 +38,9 @@ def _parenchyma(case: Case, scan: Scan, frame: int) -> np.ndarray:
     """The organ, or else the whole picture, less every lesion."""
     if not case.organ_mask:
         return ~_marked(scan)
+    outlined = replace(case, masks=(case.organ_mask,), mask_label=None, box=None, frame=frame)
     try:
-        organ = read_scan(
-            open_stack(Path(case.path)),
-            masks=[Path(case.organ_mask)],
-            frame=frame,
-            phase=case.phase,
-            name=case.path,
-        )
+        organ = read_entry(outlined)[0]
     except DataError as error:
         raise DataError(f"{case.image}: in `organ_mask`, {error}") from error
     return _marked(organ) & ~_marked(scan)

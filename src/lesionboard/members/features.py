@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -50,14 +51,21 @@ def engine_for(work: Workspace, source: Source) -> Engine:
     return Engine(work.blobs, native_precision(), worker_threads())
 
 
+@contextmanager
+def naming(case: Case) -> Iterator[None]:
+    """Put the case's file before any error about its data."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{case.path}: {error}") from error
+
+
 def each_case(work: Workspace, source: Source, cases: Sequence[Case]) -> Iterator[Inputs]:
     for case in cases:
         inputs = Inputs(work.load(case), engine_for(work, source))
-        try:
+        with naming(case):
             for view in source.views:
                 inputs.view(view)
-        except DataError as error:
-            raise DataError(f"{case.path}: {error}") from error
         yield inputs
         report_progress(1 / len(cases))
 

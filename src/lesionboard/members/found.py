@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lesionboard.data.case import Case, Scan
-from lesionboard.errors import DataError
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.sources.maps import MapSource
 from lesionboard.members.base import Fitted, Member
-from lesionboard.members.features import engine_for, read_source
+from lesionboard.members.features import engine_for, naming, read_source
 from lesionboard.members.finder import Marked
 from lesionboard.members.job import Fold, Job
 from lesionboard.members.maps import Maps, StoredMaps
@@ -66,14 +65,6 @@ def found_tasks(
     return FoundTasks(tuple(passes), tuple(answers))
 
 
-@contextmanager
-def _naming(case: Case) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{case.path}: {error}") from error
-
-
 def _marked_cases(
     work: Workspace, fold: Fold, finder: Path, start: Callable[[Case, Scan], Inputs]
 ) -> Iterator[tuple[int, Case, list[Inputs]]]:
@@ -96,7 +87,7 @@ def _extract(
 
     def each_mark(fold: Fold, finder: Path) -> Iterator[np.ndarray]:
         for _, case, lesions in _marked_cases(work, fold, finder, start):
-            with _naming(case):
+            with naming(case):
                 rows = [inputs.features(source) for inputs in lesions]
             yield from rows
             report_progress(1 / total)
@@ -123,8 +114,8 @@ def _answers(
     for index, case, lesions in _marked_cases(work, fold, finder, lambda _, s: Inputs(s, engine)):
         for inputs in lesions:
             for source, table in tables.items():
-                inputs.reuse(source, table.case(mark))
+                inputs.once(source, partial(table.case, mark))  # so `features` finds them
             mark += 1
-        with _naming(case):
+        with naming(case):
             shares = [np.mean([r.predict(each) for r in replicas], axis=0) for each in lesions]
         yield index, np.array(shares).tolist()

@@ -62,10 +62,6 @@ class Inputs:
 
         return self.once(source, extract)
 
-    def reuse(self, source: "Source", features: np.ndarray) -> None:
-        """Take the features that an earlier task stored."""
-        self._done[source] = features
-
 
 class Source(Spec, ABC):
     """A feature extractor. A subclass's fields are what a bundle stores for it."""
