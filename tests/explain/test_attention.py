@@ -36,6 +36,7 @@ def stored(backbone, name, head, folder):
 def new_network(name, seed):
     torch.manual_seed(seed)
     backbone = Backbone(Architecture(name=name, size=SIZE), pretrained=False)
+    backbone.half().float()  # as a bundle stores it, so that a reference has the same weights
     width = backbone.part(0, None)(torch.zeros(1, 3, SIZE, SIZE)).shape[1]
     return backbone, np.random.default_rng(seed).normal(size=(width, 2)).astype(np.float32)
 

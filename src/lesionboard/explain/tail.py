@@ -4,12 +4,12 @@ import copy
 from functools import lru_cache
 
 import numpy as np
-import safetensors.torch
 import torch
 
 from lesionboard.blobs import Blobs
 from lesionboard.inference.architecture import Architecture, Part
 from lesionboard.learners.networks.backbone import Backbone
+from lesionboard.learners.networks.export import load_weights
 
 
 class Tail:
@@ -39,5 +39,5 @@ _template = lru_cache(maxsize=8)(Tail)
 @lru_cache(maxsize=64)
 def tail_of(architecture: Architecture, part: Part, blobs: Blobs) -> Tail:
     tail = copy.deepcopy(_template(architecture))
-    tail.module.load_state_dict(safetensors.torch.load(blobs.get(part.weights)))
+    load_weights(tail.module, part, blobs)
     return tail

@@ -1,6 +1,8 @@
 """How a network is named in plans and bundles. Needs no torch."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from lesionboard.spec import Spec
 
@@ -17,7 +19,10 @@ class Part(Spec):
     start: int
     stop: int
     graph: str
-    weights: str
+    # One for each stage, which networks of any size or depth then share. Formats 1 and 2 have one.
+    weights: Annotated[
+        tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+    ]
 
 
 class StageSize(Spec):

@@ -22,6 +22,11 @@ def native_precision() -> Precision:
     return "bfloat16" if "BF16" in capabilities else "float32"
 
 
+def weights_of(part: Part, blobs: Blobs) -> dict[str, np.ndarray]:
+    files = (safetensors.numpy.load(blobs.get(name)) for name in part.weights)
+    return {name: values for file in files for name, values in file.items()}
+
+
 class Engine:
     """Loads each step and compiles each part once. Safe to call from several threads."""
 
@@ -51,7 +56,7 @@ class Engine:
 
     def run_graph(self, part: Part, inputs: np.ndarray) -> np.ndarray:
         requests = vars(self._local)
-        key = part.graph + part.weights
+        key = "".join((part.graph, *part.weights))
         if key not in requests:
             with self._locks.setdefault(part, threading.Lock()):
                 if part not in self._compiled:
@@ -64,10 +69,11 @@ class Engine:
 
         core = openvino.Core()
         model = core.read_model(self.blobs.get(part.graph))
-        weights = safetensors.numpy.load(self.blobs.get(part.weights))
+        weights = weights_of(part, self.blobs)
         # A graph takes its weights as inputs, so that one export serves every fold.
         for parameter in model.get_parameters()[1:]:
-            constant = openvino.op.Constant(weights[parameter.friendly_name])
+            wanted = parameter.element_type.to_dtype()
+            constant = openvino.op.Constant(weights.pop(parameter.friendly_name).astype(wanted))
             parameter.output(0).replace(constant.output(0))
             model.remove_parameter(parameter)
         reduced = self.precision == "bfloat16" == native_precision()

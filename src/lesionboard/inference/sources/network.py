@@ -67,11 +67,15 @@ class NetworkSource(Source):
         )
 
     def extract(self, inputs: Inputs) -> np.ndarray:
+        return self.by_orientation(inputs).mean(axis=0)
+
+    def by_orientation(self, inputs: Inputs) -> np.ndarray:
+        """(orientations, the view's inputs, features)."""
         if self.pooling:
             embedding = np.hstack([self.pooling.pool(*pair) for pair in self.maps(inputs)])
         else:
             embedding = self.through(inputs, len(self.parts))
-        return embedding.reshape(self.orientations, -1, embedding.shape[1]).mean(axis=0)
+        return embedding.reshape(self.orientations, -1, embedding.shape[1])
 
     def zones(self, inputs: Inputs, region: Region) -> np.ndarray:
         """(the view's inputs, zones, size, size)."""

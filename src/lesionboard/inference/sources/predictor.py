@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lesionboard.data.case import REGIONS, Region
+from lesionboard.inference.engine import Engine
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.inference.sources.kinds import AnySource
 from lesionboard.spec import Spec
@@ -42,7 +43,10 @@ class Replica(Spec):
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """The class probabilities, averaged over the case's inputs."""
-        return inputs.engine.step(self.head)(self.features(inputs)).mean(axis=0)
+        return self.from_features(self.features(inputs), inputs.engine)
+
+    def from_features(self, features: np.ndarray, engine: Engine) -> np.ndarray:
+        return engine.step(self.head)(features).mean(axis=0)
 
 
 class Predictor(Spec):

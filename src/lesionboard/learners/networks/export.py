@@ -12,6 +12,7 @@ from torch import nn
 
 from lesionboard.blobs import Blobs
 from lesionboard.inference.architecture import Architecture, Part
+from lesionboard.inference.engine import weights_of
 from lesionboard.learners.networks.backbone import Backbone
 
 
@@ -22,7 +23,7 @@ def export_parts(backbone: Backbone, stops: Sequence[int], blobs: Blobs) -> list
     for start, stop in pairwise(sorted({0, *stops})):
         module = backbone.part(start, stop)
         graph = blobs.put(_graph(module, inputs), ".onnx")
-        parts.append(Part(start=start, stop=stop, graph=graph, weights=_save(module, blobs)))
+        parts.append(Part(start=start, stop=stop, graph=graph, weights=_by_stage(module, blobs)))
         with torch.no_grad():
             inputs = module(inputs)
     return parts
@@ -31,7 +32,7 @@ def export_parts(backbone: Backbone, stops: Sequence[int], blobs: Blobs) -> list
 def export_module(module: nn.Module, inputs: torch.Tensor, blobs: Blobs) -> Part:
     """A module that is no stage of a backbone."""
     graph = blobs.put(_graph(module, inputs), ".onnx")
-    return Part(start=0, stop=0, graph=graph, weights=_save(module, blobs))
+    return Part(start=0, stop=0, graph=graph, weights=(_save(module, blobs),))
 
 
 def _graph(module: nn.Module, inputs: torch.Tensor) -> bytes:
@@ -58,14 +59,23 @@ def _graph(module: nn.Module, inputs: torch.Tensor) -> bytes:
 
 
 def _save(module: nn.Module, blobs: Blobs) -> str:
-    state = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+    """Kernels and matrices are kept in 16 bits. Biases and variances are few, and need the range."""
+    trained = dict(module.named_parameters())
+    state = {
+        name: (tensor.half() if tensor.dim() > 1 and name in trained else tensor).cpu().contiguous()
+        for name, tensor in module.state_dict().items()
+    }
     return blobs.put(safetensors.torch.save(state))
+
+
+def _by_stage(part: nn.Module, blobs: Blobs) -> tuple[str, ...]:
+    return tuple(_save(nn.ModuleDict({n: stage}), blobs) for n, stage in part.named_children())
 
 
 def with_weights(parts: Sequence[Part], backbone: Backbone, blobs: Blobs) -> list[Part]:
     """The same graphs, with the weights that `backbone` has now."""
     return [
-        part.model_copy(update={"weights": _save(backbone.part(part.start, part.stop), blobs)})
+        part.model_copy(update={"weights": _by_stage(backbone.part(part.start, part.stop), blobs)})
         for part in parts
     ]
 
@@ -74,6 +84,9 @@ def rebuild(architecture: Architecture, parts: Sequence[Part], blobs: Blobs) -> 
     """The network in torch, with the weights of `parts`."""
     backbone = Backbone(architecture, pretrained=False)
     for part in parts:
-        state = safetensors.torch.load(blobs.get(part.weights))
-        backbone.part(part.start, part.stop).load_state_dict(state)
+        load_weights(backbone.part(part.start, part.stop), part, blobs)
     return backbone
+
+
+def load_weights(module: nn.Module, part: Part, blobs: Blobs) -> None:
+    module.load_state_dict({k: torch.from_numpy(v) for k, v in weights_of(part, blobs).items()})
