@@ -177,7 +177,10 @@ class Scan:
     def to_unit(self, pixels: np.ndarray) -> np.ndarray:
         """Scale by the whole image's range, so that bit depth makes no difference."""
         low, high = self.limits
-        return (pixels.astype(np.float32) - low) / np.float32(high - low or 1)
+        unit = pixels.astype(np.float32)
+        unit -= low
+        unit /= np.float32(high - low or 1)
+        return unit
 
     def display(self) -> np.ndarray:
         if self.pixels.dtype == np.uint8:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from imagecodecs import zstd_decode, zstd_encode
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from lesionboard.data.case import Box, Case, Scan, Solid
@@ -18,6 +19,7 @@ from lesionboard.data.decode import read_entry
 from lesionboard.errors import DataError
 
 SHARED_FROM = 2**19  # bytes of a scan, from which a copy for each case costs more than extra files
+PACKED_FROM = 2**23  # such as a mammogram, of which most is black
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,16 @@ class ScanCache:
     folder: Path
 
     def store(self, key: str, parts: Sequence[Any], *, mend: bool = False) -> None:
-        sizes = [memoryview(part).nbytes for part in parts]
-        if sum(sizes) < SHARED_FROM:
+        size = sum(memoryview(part).nbytes for part in parts)
+        if size < SHARED_FROM:
             with open(self.folder / key, "wb") as file:
                 file.writelines(parts)
             return
-        names = [f"{xxh3_128_hexdigest(part)}.part" for part in parts]
-        for name, part, size in zip(names, parts, sizes, strict=True):
-            path = self.folder / name
-            if mend or not path.exists() or path.stat().st_size != size:
-                path.write_bytes(part)
+        packed = size >= PACKED_FROM
+        names = [f"{xxh3_128_hexdigest(part)}.{'zst' if packed else 'part'}" for part in parts]
+        for name, part in zip(names, parts, strict=True):
+            if mend or not (self.folder / name).exists():
+                (self.folder / name).write_bytes(zstd_encode(part, level=1) if packed else part)
         (self.folder / f"{key}.list").write_text(" ".join(names))
 
     def load(self, case: Case) -> Scan:
@@ -56,11 +58,15 @@ class ScanCache:
         return replace(first, others=tuple(others))
 
     def _stored(self, key: str) -> bytes:
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, RuntimeError, MemoryError):
             listed = self.folder / f"{key}.list"
             names = listed.read_text().split() if listed.exists() else [key]
-            return b"".join((self.folder / name).read_bytes() for name in names)
+            return b"".join(map(self._part, names))
         return b""
+
+    def _part(self, name: str) -> Any:
+        content = (self.folder / name).read_bytes()
+        return zstd_decode(content) if name.endswith(".zst") else content
 
 
 def key_of(parts: Sequence[Any]) -> str:

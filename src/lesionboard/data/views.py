@@ -7,16 +7,18 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from lesionboard.data.calipers import is_screen, without_calipers
+from lesionboard.data.calipers import LONGEST_SIDE, is_screen, without_calipers
 from lesionboard.data.case import Box, Region, Scan, covers
 from lesionboard.data.film import remove_film_labels
 from lesionboard.data.profile import Profile
+from lesionboard.data.reduction import reduced
 from lesionboard.data.regions.marks import in_ellipse
 from lesionboard.errors import DataError
 from lesionboard.spec import Spec
 
 MIN_WINDOW = 4
 MAX_WINDOW = 12_000
+LARGE_CROP = 2_000_000  # pixels, from which it pays to reduce the whole scan
 LEGIBLE_SIDE = 256  # a smaller image is a crop or a thumbnail, with no labels to read
 BODY_SHARE = 0.25  # keeps both breasts, or both panes of a split screen
 INSIDE = 0.9  # the least share of a sliding window that must lie in the lesion
@@ -57,6 +59,8 @@ class View(Spec):
         Whether to black out film labels and burned-in text.
     remove_calipers : bool, default=False
         Whether to erase the crosses of calipers.
+    reduce_first : bool, default=False
+        Whether a very large crop is first averaged in blocks, which is quicker. The plan sets it.
 
     Examples
     --------
@@ -79,6 +83,7 @@ class View(Spec):
     intensity: Literal["image", "view"] = "image"
     remove_labels: bool | Literal["auto"] = False
     remove_calipers: bool = False
+    reduce_first: bool = False
 
     @property
     def needs(self) -> Region:
@@ -97,6 +102,7 @@ class View(Spec):
         """The closest view that works when cases have only the `offered` kind of region."""
         if offered == "none" and self.kind != "whole":
             kept = {"size", "whole_size", "intensity", "remove_labels", "remove_calipers"}
+            kept.add("reduce_first")
             return type(self)(kind="whole", **self.model_dump(include=kept))
         return self if offered == "mask" else self.model_copy(update={"mask_channel": False})
 
@@ -109,6 +115,8 @@ class View(Spec):
             changes["size"] = self.whole_size
         if self.remove_labels == "auto" and (self.kind != "whole" or profile.side <= LEGIBLE_SIDE):
             changes["remove_labels"] = False
+        if profile.side > LONGEST_SIDE:
+            changes["reduce_first"] = True
         return self.model_copy(update=changes)
 
     def describe(self) -> str:
@@ -154,6 +162,8 @@ class View(Spec):
 
     def render(self, scan: Scan) -> np.ndarray:
         """(inputs, size, size, 3) of uint8."""
+        erase = self.remove_calipers and is_screen(scan)
+        scan = self._reduced(scan)
         windows = self.windows(scan)
         if self.remove_labels == "auto":
             # Ignore the box here: sparing it would reveal which cases have one.
@@ -161,13 +171,13 @@ class View(Spec):
             scan = replace(scan, pixels=blind.pixels)
         elif self.remove_labels:
             scan = remove_film_labels(scan)
-        return np.stack([self._render(scan, window) for window in windows])
+        return np.stack([self._render(scan, window, erase) for window in windows])
 
     def outlines(self, scan: Scan, region: Region) -> np.ndarray:
         """The lesion in each input, as (inputs, size, size) of bool. A box gives its ellipse."""
         require_region(scan, region)
+        scan, found = self._reduced(scan), []
         assert scan.box is not None
-        found = []
         for window in self.windows(scan):
             if region == "mask" and scan.mask is not None:
                 found.append(self._mask(scan.mask, window) > 127)
@@ -181,11 +191,19 @@ class View(Spec):
             found.append(in_ellipse(across, down))
         return np.stack(found)
 
-    def _render(self, scan: Scan, window: Box) -> np.ndarray:
+    def _reduced(self, scan: Scan) -> Scan:
+        """The scan at the coarsest whole scale that leaves two pixels for each of the view's."""
+        if not self.reduce_first or self.kind not in ("whole", "lesion") or is_screen(scan):
+            return scan
+        width, height = self.windows(scan)[0][2:]
+        factor = min(width, height, *scan.pixels.shape[:2]) // (2 * self.size)
+        return reduced(scan, factor) if factor > 1 and width * height > LARGE_CROP else scan
+
+    def _render(self, scan: Scan, window: Box, erase_calipers: bool) -> np.ndarray:
         inside = window.clip(scan.pixels.shape)
         assert inside is not None
         unit = scan.to_unit(scan.pixels[inside.slices])
-        if self.remove_calipers and is_screen(scan):
+        if erase_calipers:
             unit = without_calipers(unit)
         if self.intensity == "view":
             step = max(1, max(unit.shape[:2]) // 128)

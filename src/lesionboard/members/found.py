@@ -4,13 +4,16 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 
 from lesionboard.data.case import Case, Scan
-from lesionboard.inference.sources.base import Inputs
+from lesionboard.inference.engine import Engine
+from lesionboard.inference.sources.base import Inputs, Source
 from lesionboard.inference.sources.maps import MapSource
+from lesionboard.inference.sources.predictor import Replica, side_by_side
 from lesionboard.members.base import Fitted, Member
 from lesionboard.members.features import engine_for, naming, read_source
 from lesionboard.members.finder import Marked
@@ -110,6 +113,9 @@ def _answers(
     replicas = [Fitted.read(bag).replica for bag in bags]
     engine = engine_for(work, max(replicas[0].sources, key=lambda source: source.runs_network))
     tables = {read_source(origin): Rows([rows], str(fold.number)) for origin, rows in stored}
+    if all(source in tables for replica in replicas for source in replica.sources):
+        yield from _from_stored(replicas, tables, fold, Marked.read(finder), engine)
+        return
     mark = 0
     for index, case, lesions in _marked_cases(work, fold, finder, lambda _, s: Inputs(s, engine)):
         for inputs in lesions:
@@ -119,3 +125,18 @@ def _answers(
         with naming(case):
             shares = [np.mean([r.predict(each) for r in replicas], axis=0) for each in lesions]
         yield index, np.array(shares).tolist()
+
+
+def _from_stored(
+    replicas: list[Replica], tables: dict[Source, Rows], fold: Fold, marked: Marked, engine: Engine
+) -> Iterator[tuple[int, list[list[float]]]]:
+    """Needs no scan, which may be large."""
+
+    def predict(replica: Replica, mark: int) -> np.ndarray:
+        features = side_by_side([tables[source].case(mark) for source in replica.sources])
+        return replica.from_features(features, engine)
+
+    numbers = count()
+    for index in fold.held.tolist():
+        marks = islice(numbers, len(marked.marks[index]))
+        yield index, [np.mean([predict(r, m) for r in replicas], axis=0).tolist() for m in marks]

@@ -15,6 +15,7 @@ from lesionboard.spec import fingerprint
 from lesionboard.tasks.task import Keyed, Task, make_task
 
 SHARD = 128
+MS_PER_PIXEL = 4e-6  # to load a scan and cut a view from it
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +179,6 @@ class Job:
         ms: float,
         accelerated: bool = False,
     ) -> Task:
-        slices = sum(case.slices for case in shard.cases)
-        root, seconds = self.work.cache / "tasks", 0.3 + slices * ms / 1000
+        each = (c.slices * (ms + MS_PER_PIXEL * c.width * c.height) for c in shard.cases)
+        root, seconds = self.work.cache / "tasks", 0.3 + sum(each) / 1000
         return make_task(function, (*arguments, shard), root, self.code, seconds, accelerated)

@@ -18,11 +18,15 @@ META_START = 144  # preamble, prefix and the element that gives the file meta's 
 ANNOTATIONS = ("SEG", "RTSTRUCT")
 
 
-def read_dataset(content: bytes) -> Dataset:
-    meta_end = META_START + int.from_bytes(content[META_START - 4 : META_START], "little")
-    if DeflatedExplicitVRLittleEndian.encode() in content[META_START:meta_end]:
-        inflate(content[meta_end:], -zlib.MAX_WBITS)  # pydicom would inflate without a limit
-    dataset = pydicom.dcmread(io.BytesIO(content), force=True)
+def read_dataset(source: Path | bytes) -> Dataset:
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(META_START - 4)
+        meta = file.read(min(int.from_bytes(file.read(4), "little"), size))
+        if DeflatedExplicitVRLittleEndian.encode() in meta:
+            inflate(file.read(), -zlib.MAX_WBITS)  # pydicom would inflate without a limit
+        file.seek(0)
+        dataset = pydicom.dcmread(file, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     return dataset
@@ -83,10 +87,10 @@ class Series(Stack):
         self.phases = geometry.phases_of(frames, self.placements)
 
     def frame(self, index: int) -> np.ndarray:
-        return shown_values(read_dataset(self.files[index].read_bytes()), 0)
+        return shown_values(read_dataset(self.files[index]), 0)
 
     def stored(self, index: int) -> np.ndarray:
-        return stored_values(read_dataset(self.files[index].read_bytes()), 0)
+        return stored_values(read_dataset(self.files[index]), 0)
 
 
 def _position(header: Dataset) -> tuple[float, int]:

@@ -47,7 +47,7 @@ def open_file(source: FileSource) -> Stack:
     if is_dicom(head):
         from lesionboard.data.formats.dicom import Dicom, read_dataset
 
-        return Dicom(read_dataset(content_of(source)))
+        return Dicom(read_dataset(source))
     if head.startswith(NIFTI_STARTS):
         from lesionboard.data.formats.nifti import open_nifti
 

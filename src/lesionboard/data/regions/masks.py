@@ -34,7 +34,7 @@ def _labels_in(mask: FileSource, image: Stack, name: str) -> list[Label]:
         from lesionboard.data.formats.dicom import read_dataset
         from lesionboard.data.regions.dicom_masks import dicom_labels
 
-        return dicom_labels(read_dataset(content_of(mask)), image)
+        return dicom_labels(read_dataset(mask), image)
     if suffix == ".json" or head.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith((b"[", b"{")):
         return json_labels(mask, name, image.shape)
     if suffix == ".txt":
