@@ -25,6 +25,8 @@ __all__ = [
     "LesionboardError",
     "__version__",
     "audit",
+    "clean",
+    "distil",
     "drift",
     "ensemble_predictions",
     "evaluate",
@@ -45,6 +47,8 @@ __all__ = [
 if TYPE_CHECKING:
     from lesionboard.api import (
         audit,
+        clean,
+        distil,
         drift,
         ensemble_predictions,
         evaluate,

@@ -1,11 +1,12 @@
 """Writing so that no reader ever sees half of a file or folder."""
 
 import errno
+import filecmp
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PARTIAL = ".partial-"
@@ -47,6 +48,22 @@ def flush(path: Path) -> None:
 def flush_tree(root: Path) -> None:
     for path in (*root.rglob("*"), root):
         flush(path)
+
+
+def link_if_equal(file: Path, twin: Path) -> bool:
+    """Replace `file` by a hard link to `twin`. A file system without those keeps both copies."""
+    if twin.is_file() and twin.samefile(file):
+        return True
+    if equal := twin.is_file() and filecmp.cmp(twin, file, shallow=False):
+        with suppress(OSError), atomic(file) as scratch:
+            os.link(twin, scratch)
+    return equal
+
+
+def bytes_used(folder: Path) -> int:
+    """Hard links to one file count once."""
+    statuses = (path.lstat() for path in folder.rglob("*") if not path.is_dir())
+    return sum({status.st_ino: status.st_size for status in statuses}.values())
 
 
 def sweep_partial(*folders: Path, deep: bool = True) -> None:

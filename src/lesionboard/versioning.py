@@ -18,6 +18,7 @@ TRAINING = (
         "data/case.py",
         "data/film.py",
         "data/groups.py",
+        "data/reduction.py",
         "data/views.py",
         "features",
     ),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from builders import (
     TINY,
     cli,
+    files_of,
     lesion_set,
     picture,
     read_rows,
@@ -22,9 +24,10 @@ from PIL import Image
 from sklearn.metrics import f1_score, roc_auc_score
 
 import lesionboard
-from lesionboard.errors import DataError
+from lesionboard.errors import DataError, ModelError
 from lesionboard.inference.engine import Engine, native_precision
 from lesionboard.inference.sources.base import Inputs
+from lesionboard.lifecycle.teaching import teachers_answers
 from lesionboard.members.kinds import create_member
 from lesionboard.members.training import Training
 from lesionboard.study.outputs import Study
@@ -303,3 +306,54 @@ def test_recalibration_without_regions_refits_only_that_way(outlined, elsewhere,
     old, new = (lesionboard.load(each).manifest for each in (outlined, tmp_path / "new"))
     assert new.decision == old.decision
     assert new.alone.decision.calibration != old.alone.decision.calibration
+
+
+def test_a_student_is_a_challenger_that_is_scored_on_what_neither_saw(
+    outlined, elsewhere, tmp_path
+):
+    study = shutil.copytree(outlined, tmp_path / "study")
+    before = files_of(study / "outputs")
+    found = json.loads(cli("distil", study, "--backbone", TINY, "--json").stdout)
+    assert files_of(study / "outputs") == before
+    assert [version.aliases for version in lesionboard.models(study)] == [
+        ["champion"],
+        ["challenger"],
+    ]
+    lesionboard.export(study, tmp_path / "student", version=found["version"])
+    assert "Distils version 1" in (tmp_path / "student/card.md").read_text()
+    assert len(found["gaps"]) == 4 and not any("fold" in gap["cases"] for gap in found["gaps"])
+
+    student, rows = lesionboard.load(tmp_path / "student"), read_rows(elsewhere)
+    answers = [student.predict(elsewhere.parent / row["image"]) for row in rows]
+    assert {tuple(answer.members) for answer in answers} == {("student",)}
+    auc = roc_auc_score([r["label"] for r in rows], [a.probabilities["malignant"] for a in answers])
+    assert found["gaps"][-1]["student"] == pytest.approx(auc) and auc > 0.7
+    assert found["gaps"][-1]["teacher"] == pytest.approx(metrics(study)["alone_external_auc"])
+    with pytest.raises(ModelError, match="student of version 1"):
+        lesionboard.reproduce(study, tmp_path / "again", version=2)
+
+
+def test_no_folds_teacher_has_seen_that_fold(outlined, monkeypatch):
+    monkeypatch.chdir(outlined)
+    study = Study(Path())
+    teacher, pool = lesionboard.load(study.bundle), study.pool()
+    answers = teachers_answers(study, teacher)
+    order = [pool.names.index(member.name) for member in teacher.manifest.members]
+    out_of_fold = teacher.engine.step(teacher.manifest.combiner)(
+        pool.probabilities[:, order].reshape(len(pool.probabilities), -1)
+    )
+    folds = np.array(study.placed.places)[study.plan.cases]
+    own = [answers[case.key][fold] for case, fold in zip(study.training_cases, folds, strict=True)]
+    assert np.allclose(own, out_of_fold, atol=0.03)  # the bundle's precision may be another
+
+
+def test_a_student_keeps_the_normal_class(with_normals, elsewhere, tmp_path):
+    study = shutil.copytree(with_normals, tmp_path / "study")
+    lesionboard.export(
+        study, tmp_path / "student", version=lesionboard.distil(study, backbone=TINY).version
+    )
+    student = lesionboard.load(tmp_path / "student")
+    normal = [save(tmp_path / f"{seed}.png", healthy(seed)) for seed in range(15)]
+    lesions = sorted(elsewhere.parent.glob("images/*.png"))[:15]
+    shares = [student.predict(image).probabilities["normal"] for image in normal + lesions]
+    assert roc_auc_score([1] * 15 + [0] * 15, shares) > 0.8  # chance gives 0.5, give or take 0.11

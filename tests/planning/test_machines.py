@@ -74,8 +74,17 @@ def test_a_gpu_is_used_only_if_a_kernel_runs_on_it(tmp_path, monkeypatch, listed
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("torch.cuda.is_available", lambda: listed)
     monkeypatch.setattr("torch.ones", ones)
+    monkeypatch.setattr("lesionboard.tasks.processes.gpu_memory", lambda: 8 * GIB)
     assert ("GPU" in str(this_machine())) == works
     assert (device.best_device.__wrapped__().type == "cuda") == works
+
+
+@pytest.mark.parametrize(("gibibytes", "workers"), [(8, 2), (40, 3), (80, 6)])
+def test_a_larger_gpu_gets_more_workers(host, monkeypatch, gibibytes, workers):
+    host({})
+    monkeypatch.setattr("lesionboard.tasks.processes.has_gpu", lambda: True)
+    monkeypatch.setattr("lesionboard.tasks.processes.gpu_memory", lambda: gibibytes * GIB)
+    assert default_workers() == workers
 
 
 @pytest.mark.parametrize(("instructions", "expected"), [("AVX2", False), ("AVX512", True)])

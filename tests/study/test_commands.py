@@ -23,7 +23,7 @@ import lesionboard
 from lesionboard.data.decode import open_stack, read_scan
 from lesionboard.errors import DataError, ModelError
 from lesionboard.inference.engine import Engine
-from lesionboard.lifecycle.building import safe_precision
+from lesionboard.lifecycle.precision import safe_precision
 
 
 def test_predict_keeps_order_averages_lesions_and_loses_no_row(bundle, source, tmp_path):

@@ -83,6 +83,13 @@ def test_without_an_address_it_starts_a_private_cluster(new_study, study, tmp_pa
     assert_same_result(folder, study)
 
 
+@pytest.mark.slow
+def test_a_budget_counts_the_clusters_cores_and_gpus(two_nodes, copy):
+    settings = "--set", "executor=ray", "--set", "budget_minutes=30"
+    printed = cli("run", copy, *settings, **two_nodes[1]).stderr
+    assert "on a cluster of 2 core(s) and 1 GPU(s)" in printed
+
+
 def test_an_address_that_cannot_supply_the_data_is_named(copy):
     settings = "--set", "executor=ray", "--set", "members.shape.head=svm"
     assert (

@@ -1,9 +1,10 @@
-"""Listing, promoting, recalibrating, exporting and rebuilding registered versions."""
+"""Listing, promoting, deriving, exporting and rebuilding registered versions."""
 
 from __future__ import annotations
 
 import shutil
 from collections.abc import Callable
+from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -16,6 +17,7 @@ from lesionboard.errors import ParamsError
 from lesionboard.files import atomic
 
 if TYPE_CHECKING:
+    from lesionboard.lifecycle.distillation import Distillation
     from lesionboard.lifecycle.promotion import Promotion
     from lesionboard.lifecycle.reproduction import Reproduction
     from lesionboard.tracking.registry import Version
@@ -27,6 +29,12 @@ def _with_registry(study: Place, action: Callable[[Any, str], Any]) -> Any:
 
     with clear_errors():
         return action(*open_registry(study))
+
+
+def _study_folder(study: Place) -> Path:
+    if not Path(study, "params.yaml").is_file():
+        raise ParamsError(f"{study} is not a study: give its folder, or a clone of it")
+    return Path(study).resolve()
 
 
 def models(study: Place = ".") -> list[Version]:
@@ -151,6 +159,57 @@ def recalibrate(
     )
 
 
+def distil(study: Place = ".", *, backbone: str | None = None) -> Distillation:
+    """Train one small network on the outputs of the last run's ensemble, as a new version.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+    backbone : str, optional
+        The student's network, in place of the usual one.
+
+    Returns
+    -------
+    Distillation
+        The `version`, which becomes the challenger, its size and speed, and its `gaps` to the
+        teacher on held-out cases.
+
+    Examples
+    --------
+    >>> lesionboard.distil("breast").gaps  # doctest: +SKIP
+    """
+    from lesionboard.lifecycle import distillation
+    from lesionboard.study.outputs import Study
+
+    with chdir(folder := _study_folder(study)):  # its cases' paths start from there
+        return _with_registry(
+            folder, lambda registry, _: distillation.distil(registry, Study(Path()), backbone)
+        )
+
+
+def clean(study: Place = ".") -> dict[str, int]:
+    """Remove what no version and no commit needs.
+
+    Parameters
+    ----------
+    study : str or Path
+        The study's folder.
+
+    Returns
+    -------
+    dict
+        The bytes that were freed, by what they held.
+
+    Examples
+    --------
+    >>> sum(lesionboard.clean("breast").values())  # doctest: +SKIP
+    """
+    from lesionboard.lifecycle import cleaning
+
+    return cleaning.clean(_study_folder(study))
+
+
 def export(study: Place, out: Place, *, version: str | int | None = None) -> None:
     """Write a bundle, with its model card, that runs without MLflow.
 
@@ -208,8 +267,7 @@ def reproduce(study: Place, out: Place, *, version: str | int | None = None) -> 
     """
     from lesionboard.lifecycle import reproduction
 
-    if not Path(study).is_dir():
-        raise ParamsError(f"{study} is not a study: give its folder, or a clone of it")
+    study = _study_folder(study)
 
     def rebuild(registry: Any, alias: str) -> Reproduction:
         return reproduction.reproduce(registry, Path(study), str(version or alias), Path(out))

@@ -280,6 +280,24 @@ def recalibrate(
 
 
 @app.command()
+def distil(
+    study: Study = Path(),
+    backbone: Annotated[str | None, Option(help="The student's network.")] = None,
+    json: Json = False,
+) -> None:
+    """Train one small, fast network on the ensemble's outputs, as a challenger."""
+    (_show().as_json if json else _show().distillation)(
+        lesionboard.distil(study, backbone=backbone)
+    )
+
+
+@app.command()
+def clean(study: Study = Path()) -> None:
+    """Reclaim disk space, keeping every version and commit."""
+    _show().freed(lesionboard.clean(study))
+
+
+@app.command()
 def export(out: Out, study: Registry = ".", version: Version = None) -> None:
     """Write a bundle that runs with no MLflow."""
     lesionboard.export(study, out, version=version)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lesionboard.evaluation.summary import Scores, Summary
     from lesionboard.inference.decision import OperatingPoint
     from lesionboard.inference.drift import Drift
+    from lesionboard.lifecycle.distillation import Distillation
     from lesionboard.lifecycle.reproduction import Reproduction
     from lesionboard.lifecycle.scoring import Evaluation
     from lesionboard.tracking.registry import Version
@@ -191,6 +192,26 @@ def reproduction(found: "Reproduction") -> None:
     print(f"Rebuilt version {found.version} from commit {found.commit}: the bundle is {verdict}.")
     for difference in found.differences:
         print(f"Changed since: {difference}.")
+
+
+def distillation(found: "Distillation") -> None:
+    print(f"Registered as version {found.version}, the student of version {found.teacher}.")
+    print(
+        f"It takes {found.megabytes:.0f} MB, and {found.latency_ms:.0f} ms a case where its teacher "
+        f"takes {found.teacher_latency_ms:.0f}."
+    )
+    rows = [
+        [g.cases, g.score, f"{g.teacher:.3f}", f"{g.student:.3f}", g.change] for g in found.gaps
+    ]
+    if rows:
+        _table(["cases that neither saw", "", "teacher", "student", "change"], rows)
+
+
+def freed(sizes: dict[str, int]) -> None:
+    print(f"Freed {sum(sizes.values()) / 1e6:,.1f} MB.")
+    for what, size in sizes.items():
+        if size:
+            print(f"  {size / 1e6:,.1f} MB of {what}")
 
 
 def drift(found: "Drift") -> None:

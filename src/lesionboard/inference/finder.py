@@ -23,7 +23,7 @@ MAX_MARKS = 5
 SAME_LESION = 0.3  # the overlap of two marks, as a share of the smaller
 SMALLEST_SIDE = 4  # pixels
 LEAST_DOUBT = 0.01
-ROUNDS = 3  # the most close-ups of a lesion, each centred on the last outline
+ROUNDS = 3
 SETTLED = 0.85  # the overlap of two rounds' boxes at which drawing again changes little
 SUREST = 1e-4  # the least doubt that a map's peak is taken to have
 CLICK_CELLS = 1.0  # the radius of a click in the prompt
@@ -51,6 +51,7 @@ class Pass(Spec):
 class Finder(Spec):
     whole: Pass  # says where the lesions are
     close: Pass | None  # draws each again, on a close-up
+    rounds: int = ROUNDS  # the most close-ups of a lesion, each centred on the last outline
     taught_by: Region
     normal_class: int | None = None  # the class that has no lesion
     usual_confidence: float = CONVINCING  # which nearly all held-out lesions reached
@@ -124,7 +125,7 @@ class Finder(Spec):
         if self.close is None:
             return mark
         drawn = [mark]
-        while len(drawn) <= ROUNDS:
+        while len(drawn) <= self.rounds:
             scan = drawn[-1].on(inputs.scan)
             chances = self.close.chances(inputs.of(scan))
             window = self.close.network.view.windows(scan)[0]

@@ -22,17 +22,29 @@ LEAST_CURVATURE = 1e-6
 class CalibratedRidge(ClassifierMixin, BaseEstimator):
     """The penalty and the calibration come from scores for patients who were left out.
 
-    One decomposition gives those scores exactly, for every penalty, with no refit.
+    One decomposition gives those scores exactly, for every penalty, with no refit. With `copies` of each
+    case among the rows, the penalties grow as much.
     """
 
-    def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+    def __init__(self, copies: float = 1) -> None:
+        self.copies = copies
+
+    def fit(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        groups: np.ndarray | None = None,
+        targets: np.ndarray | None = None,
+    ) -> Self:
+        """`targets` are scores of (rows, classes) to regress on. The calibration still follows `y`."""
         self.classes_, y = np.unique(y, return_inverse=True)
         groups = np.arange(len(y)) if groups is None else groups
         blocks = assign_folds(y, groups, max(FEWEST_BLOCKS, len(y) // BLOCK_ROWS))
-        centre, targets = x.mean(axis=0), np.eye(len(self.classes_))[y]
+        centre = x.mean(axis=0)
+        targets = np.eye(len(self.classes_))[y] if targets is None else targets
         x = x - centre
         basis, variances = principal_axes(x)
-        penalties = PENALTIES * x.shape[1]
+        penalties = PENALTIES * x.shape[1] * self.copies
         held_out = left_out_scores(basis, variances, targets, blocks, penalties)
         spreads = held_out.std(axis=1).mean(axis=1) + 1e-3
         held_out = held_out / spreads[:, None, None]

@@ -110,10 +110,11 @@ def _choose(
             "examiner": record,
         }
     )
-    say(
-        f"Chose {winner.name} from {len(selection.candidates)} candidates"
-        f"{f', {title(way)}' * bool(plan.finder)}: {', '.join(m.name for m in ensemble.members)}."
-    )
+    if len(pool.names) > 1:
+        say(
+            f"Chose {winner.name} from {len(selection.candidates)} candidates"
+            f"{f', {title(way)}' * bool(plan.finder)}: {', '.join(m.name for m in members)}."
+        )
     chosen = Chosen(findings, selection.standings[BEST_MEMBER].calibration)
     return ensemble, chosen, selection.cross_fitted[winner.name]
 

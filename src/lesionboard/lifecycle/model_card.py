@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from lesionboard.ensemble.records import Findings
 from lesionboard.evaluation.summary import Scores
-from lesionboard.evaluation.titles import shown_scores, title
+from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, shown_scores, title
 from lesionboard.inference.manifest import Manifest, Way
 
 INPUTS = {"none": "an image", "box": "an image, and a box or mask", "mask": "an image and a mask"}
@@ -53,6 +54,25 @@ def model_card(manifest: Manifest, scores: Mapping[str, Scores], notes: list[str
     purpose = "For research on images like its training images. Intervals are 95%."
     about = [f"# {manifest.name}", "", purpose, "", *(f"- {fact}." for fact in facts + notes)]
     return "\n".join([*about, "", "## Scores", "", *lines])
+
+
+def study_card(manifest: Manifest, findings: Findings, notes: list[str]) -> str:
+    assessed = [
+        (part, way, assessment)
+        for way, own in (findings.ways or {manifest.headline: findings}).items()
+        for part, assessment in own.assessments.items()
+    ]
+    scores: dict[str, Scores] = {
+        set_name(manifest, part, way): a.summary for part, way, a in assessed
+    }
+    scores |= {
+        f"{set_name(manifest, part, way)}, with each lesion as a case": a.summary.per_lesion
+        for part, way, a in assessed
+        if a.summary.per_lesion
+    }
+    notes = notes + [OUT_OF_FOLD_CUT_OFF] * bool(findings.operating_point)
+    notes += [f"The finder, {title(part)}: {a.finder}" for part, _, a in assessed if a.finder]
+    return model_card(manifest, scores, notes) + scoring_caveat(manifest)
 
 
 def scoring_caveat(manifest: Manifest) -> str:

@@ -19,13 +19,10 @@ from lesionboard.inference.seen import seen_hashes
 from lesionboard.learners.folds import assign_folds
 from lesionboard.lifecycle.model_card import model_card, set_name
 from lesionboard.lifecycle.refitting import FEWEST_OF_A_CLASS, Refitting
-from lesionboard.lifecycle.register import bundle_hash, summary_tags
+from lesionboard.lifecycle.register import offer, summary_tags
 from lesionboard.lifecycle.scoring import usable_cases
 from lesionboard.study.outputs import data_hash
-from lesionboard.tracking.location import DESCRIPTION_TAG
-from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import Registry
-from lesionboard.tracking.runs import single_run
 
 FOLDS = 5
 
@@ -78,23 +75,14 @@ def recalibrate(
             )
         manifest = old.model_copy(update=changes)
         write_bundle(bundle, manifest, [model.engine.blobs])
-        tags = {
-            "bundle": bundle_hash(bundle),
-            "data_hash": data_hash(cases, list(old.variables)),
-            "recalibrates": base.version,
-        }
-        if known := [v for v in registry.versions() if v.tags.get("bundle") == tags["bundle"]]:
-            return known[0].version
         headline = next(iter(scores.values()))
-        metrics = {f"sample_{name}": estimate.value for name, estimate in headline.metrics.items()}
-        card = model_card(manifest, scores, [f"Recalibrates version {base.version}"])
-        about = {DESCRIPTION_TAG: f"Recalibrates version {base.version} on {len(cases)} new cases."}
-        with single_run(
-            registry.store, registry.name, "recalibration", tags | about, metrics
-        ) as run:
-            log_model(registry.store, run, bundle)
-    version = registry.add(
-        run, card, tags | summary_tags({}, float(base.tags.get("latency_ms", 0)))
-    )
-    registry.assign_alias(version)
-    return version
+        return offer(
+            registry,
+            bundle,
+            "recalibration",
+            about=f"Recalibrates version {base.version} on {len(cases)} new cases.",
+            card=model_card(manifest, scores, [f"Recalibrates version {base.version}"]),
+            tags={"data_hash": data_hash(cases, list(old.variables)), "recalibrates": base.version},
+            metrics={f"sample_{name}": each.value for name, each in headline.metrics.items()},
+            summary=summary_tags({}, float(base.tags.get("latency_ms", 0))),
+        )

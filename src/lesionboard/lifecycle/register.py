@@ -10,10 +10,8 @@ from filelock import FileLock
 
 from lesionboard.console import say
 from lesionboard.ensemble.records import Findings
-from lesionboard.evaluation.summary import Scores
-from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
 from lesionboard.inference.manifest import FILE_NAME, read_manifest
-from lesionboard.lifecycle.model_card import model_card, scoring_caveat, set_name
+from lesionboard.lifecycle.model_card import study_card
 from lesionboard.lifecycle.notebook import run_params, write_up
 from lesionboard.spec import fingerprint
 from lesionboard.study.history import keep_as_experiment, snapshot
@@ -22,11 +20,11 @@ from lesionboard.study.outputs import Study, data_hash
 from lesionboard.tracking.champion import CHAMPION_FILE, read_champions
 from lesionboard.tracking.delivery import LOG_FILE, deliver, deliver_stopped
 from lesionboard.tracking.journal import PIPELINE, Journal
-from lesionboard.tracking.location import COMMIT_TAG, REGISTER_LOCK
+from lesionboard.tracking.location import COMMIT_TAG, DESCRIPTION_TAG, REGISTER_LOCK
 from lesionboard.tracking.packaging import log_model
 from lesionboard.tracking.registry import ALIAS_PENDING_TAG, CHAMPION, HOW_TO_CHOOSE, Registry
 from lesionboard.tracking.results import COMPLETE_TAG, finished_run
-from lesionboard.tracking.runs import RunLog
+from lesionboard.tracking.runs import RunLog, single_run
 from lesionboard.tracking.sketch import TEST_SKETCH, lowest_hashes, share_test_cases
 from lesionboard.tracking.store import Store, clear_errors
 
@@ -89,7 +87,7 @@ def register(study: Study, journal: Journal | None = None) -> str | None:
             notes += [f"Versions scored on these test cases, up to this one: {scored}"] * bool(
                 tested
             )
-            card = _card(study, findings, notes)
+            card = study_card(read_manifest(study.bundle), findings, notes)
             store.client.log_text(run, card, "card.md")
             summary = summary_tags(findings.metrics(), findings.latency_ms)
             version = registry.get(registry.add(run, card, identity | summary | {"commit": commit}))
@@ -116,24 +114,28 @@ def unapplied_runs(store: Store, name: str, bundle: str) -> list[str]:
     return [run.info.run_id for run in runs]
 
 
-def _card(study: Study, findings: Findings, notes: list[str]) -> str:
-    manifest = read_manifest(study.bundle)
-    assessed = [
-        (part, way, assessment)
-        for way, own in (findings.ways or {manifest.headline: findings}).items()
-        for part, assessment in own.assessments.items()
-    ]
-    scores: dict[str, Scores] = {
-        set_name(manifest, part, way): a.summary for part, way, a in assessed
-    }
-    scores |= {
-        f"{set_name(manifest, part, way)}, with each lesion as a case": a.summary.per_lesion
-        for part, way, a in assessed
-        if a.summary.per_lesion
-    }
-    notes = notes + [OUT_OF_FOLD_CUT_OFF] * bool(findings.operating_point)
-    notes += [f"The finder, {title(part)}: {a.finder}" for part, _, a in assessed if a.finder]
-    return model_card(manifest, scores, notes) + scoring_caveat(manifest)
+def offer(
+    registry: Registry,
+    bundle: Path,
+    kind: str,
+    *,
+    about: str,
+    card: str,
+    tags: Mapping[str, str],
+    metrics: Mapping[str, float],
+    summary: Mapping[str, str],
+) -> str:
+    """Register a bundle that no pipeline made, as the challenger, unless a version has it already."""
+    tags = {**tags, "bundle": bundle_hash(bundle)}
+    with FileLock(registry.store.folder / REGISTER_LOCK):
+        if known := [v for v in registry.versions() if v.tags.get("bundle") == tags["bundle"]]:
+            return known[0].version
+        described = tags | {DESCRIPTION_TAG: about}
+        with single_run(registry.store, registry.name, kind, described, metrics) as run:
+            log_model(registry.store, run, bundle)
+        version = registry.add(run, card, {**tags, **summary})
+    registry.assign_alias(version)
+    return version
 
 
 def _may_promote(study: Study, bundle: str) -> bool:

@@ -34,6 +34,11 @@ def reproduce(registry: Registry, study: Path, reference: str, out: Path) -> Rep
             f"Version {version.version} recalibrates version {base} on a sample that the study does "
             f"not hold: reproduce version {base}, and recalibrate that on the same sample"
         )
+    if base := version.tags.get("distils"):
+        raise ModelError(
+            f"Version {version.version} is the student of version {base}: reproduce version {base}, "
+            "and distil the study that this makes"
+        )
     if not re.fullmatch(r"[0-9a-f]{40,64}", commit := version.tags.get("commit", "")):
         raise ModelError(
             f"Version {version.version} records no commit, as it is from an earlier release or a "

@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lesionboard.data.case import Region
 from lesionboard.data.regions.marks import Mark, Outline
 from lesionboard.inference.finder import CONVINCING, FINER, Finder, Pass, box_cells, click_cells
 from lesionboard.members.base import Fitted
@@ -66,10 +65,10 @@ class FinderSchedule:
             if close_ups:
                 lesions = [[i] for rows in pictures for i in rows if job.cases[i].region != "none"]
                 passes.append(_fit_task(job, fold, close, close_ups, lesions, plan.steps))
-                ms += round(USUAL_ROUNDS * close.network_ms(job))
+                ms += round(min(plan.rounds, USUAL_ROUNDS) * close.network_ms(job))
             screens = _screen_tasks(job, fold, plan.normal_class)
             seconds = 2 + len(fold.held) * ms / 1000
-            given = plan.taught_by, plan.normal_class, passes, screens, maps.shards, fold
+            given = plan, passes, screens, maps.shards, fold
             return job.task(_mark, *given, seconds=seconds, accelerated=True)
 
         by_fold = [fitted(fold) for fold in job.folds]
@@ -169,8 +168,7 @@ def _fit(
 def _mark(
     work: Workspace,
     out: Path,
-    taught_by: Region,
-    normal_class: int | None,
+    plan: FinderPlan,
     passes: list[Path],
     screens: list[Path],
     shards: list[Path],
@@ -180,8 +178,9 @@ def _mark(
     finder = Finder(
         whole=whole,
         close=next(iter(close), None),
-        taught_by=taught_by,
-        normal_class=normal_class,
+        rounds=plan.rounds,
+        taught_by=plan.taught_by,
+        normal_class=plan.normal_class,
         screens=tuple(Fitted.read(screen).replica for screen in screens),
     )
     marks, stored, engine = {}, StoredMaps(whole.network, shards), engine_for(work, whole.network)

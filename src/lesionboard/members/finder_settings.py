@@ -7,6 +7,7 @@ from pydantic import Field
 from lesionboard.data.case import Region
 from lesionboard.data.reading import ClassName
 from lesionboard.data.views import View
+from lesionboard.inference.finder import ROUNDS
 from lesionboard.members.zones import Zones
 from lesionboard.spec import Spec
 
@@ -33,12 +34,15 @@ class FinderPlan(Spec):
     steps: int
     taught_by: Region
     normal_class: int | None
+    close_size: int | None = None
+    rounds: int = ROUNDS
 
     @property
     def close_network(self) -> Zones:
-        size = CLOSE_CELLS * patch if (patch := self.network.patch) else self.network.view.size
-        erased = self.network.view.remove_calipers
-        view = View(size=size, margin=CLOSE_MARGIN, square=True, remove_calipers=erased)
+        patch = self.network.patch
+        size = self.close_size or (CLOSE_CELLS * patch if patch else self.network.view.size)
+        shared = self.network.view.model_dump(include={"remove_calipers", "reduce_first"})
+        view = View(size=size, margin=CLOSE_MARGIN, square=True, **shared)
         return self.network.model_copy(update={"view": view})
 
     def describe(self) -> str:

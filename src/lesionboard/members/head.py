@@ -89,6 +89,12 @@ class HeadMember(Member, ABC):
         return chain()
 
 
+def fit_scaler(x: np.ndarray) -> Step:
+    spread = x.std(axis=0, dtype=np.float64).astype(np.float32)
+    constant = spread <= 1e-5 * np.abs(x[0])
+    return step("scale", centre=x.mean(axis=0), spread=np.where(constant, np.float32(1), spread))
+
+
 def fit_selector(
     name: SelectorName, x: np.ndarray, y: np.ndarray, groups: np.ndarray, seed: int
 ) -> Step:
@@ -123,9 +129,7 @@ def _fit(
     x, y, groups = np.concatenate(blocks), fold.labels[chosen], fold.groups[chosen]
     del blocks
 
-    spread = x.std(axis=0, dtype=np.float64).astype(np.float32)
-    constant = spread <= 1e-5 * np.abs(x[0])
-    scaler = step("scale", centre=x.mean(axis=0), spread=np.where(constant, np.float32(1), spread))
+    scaler = fit_scaler(x)
     x, seed = scaler(x), int(random.integers(2**31))
     origins = tuple(map(read_source, sources))
     widths: list[int] = []

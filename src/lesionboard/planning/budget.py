@@ -9,6 +9,7 @@ from lesionboard.members.finder_settings import FinderPlan, FinderSettings
 from lesionboard.members.training import Training
 from lesionboard.planning.plan import replace_member
 from lesionboard.runtime import cores
+from lesionboard.tasks.cluster import cluster_size
 from lesionboard.tasks.hardware import has_gpu
 from lesionboard.tasks.processes import default_workers
 from lesionboard.tasks.task import Task, with_needs
@@ -34,15 +35,18 @@ class Machine:
     description: str
     frozen_gain: float = 1  # how much faster still it runs frozen networks, and the finder's heads
     gpu_gain: float = 1  # likewise, for every task that runs a network
+    own_speed: float | None = None  # of the cores that score held-out cases, where others train
 
     def __str__(self) -> str:
         return self.description
 
 
-def this_machine() -> Machine:
+def this_machine(on_ray: bool = False) -> Machine:
+    size = cluster_size() if on_ray else None
+    if size and size[0]:  # a cluster that scales up from nothing has no size to go by
+        return _accelerated(*size, f"a cluster of {size[0]} core(s) and {size[1]} GPU(s)")
     if has_gpu():
-        workers = default_workers()  # the tasks that need no GPU have only these
-        return Machine(workers, "a GPU", gpu_gain=GPU_SPEED / workers)
+        return _accelerated(default_workers(), 1, "a GPU")
     precision = native_precision()
     description = f"{cores()} core(s) in {precision}"
     if precision == "bfloat16":
@@ -50,6 +54,11 @@ def this_machine() -> Machine:
             cores() * BFLOAT16_SPEED, description, BFLOAT16_FROZEN_SPEED / BFLOAT16_SPEED
         )
     return Machine(cores(), description)
+
+
+def _accelerated(workers: int, gpus: int, description: str) -> Machine:
+    gain = GPU_SPEED * gpus / workers if gpus else 1
+    return Machine(workers, description, gpu_gain=gain, own_speed=cores())
 
 
 class TimeEstimate:
@@ -96,12 +105,15 @@ class TimeEstimate:
         self, goals: list[Task], predicting: Sequence[Task], *, tunes: bool
     ) -> dict[str, float]:
         """A pass over the training cases, cached or `predicting`, is repeated for the scored ones."""
-        job, seconds = self.training.every, {}
+        job, machine, seconds = self.training.every, self.machine, {}
+        scoring = (
+            self.scored / len(job.cases) * machine.speed / (machine.own_speed or machine.speed)
+        )
         for task in with_needs(goals, skip_done=False):
             is_pass = task in predicting or task.folder.is_relative_to(job.work.cache)
-            gain = self.machine.frozen_gain if task.accelerated and (is_pass or not tunes) else 1
-            gain *= self.machine.gpu_gain if task.accelerated else 1
-            seconds[task.key] = task.seconds * (1 + is_pass * self.scored / len(job.cases)) / gain
+            gain = machine.frozen_gain if task.accelerated and (is_pass or not tunes) else 1
+            training = 1 / machine.gpu_gain if task.accelerated else 1
+            seconds[task.key] = task.seconds * (training + is_pass * scoring) / gain
         return seconds
 
 

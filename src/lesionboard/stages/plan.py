@@ -49,7 +49,8 @@ def run(root: Path) -> None:
     job, refit = study.job(kept, classes, params.seed), params.final_model == "refit"
     notes += _shortcut_notes(study, cases, job)
     profile = profile_of(cases, regions, study.work.load)
-    machine, scored = this_machine(), sum(map(len, study.held_out().values()))
+    machine = this_machine(on_ray=params.executor == "ray")
+    scored = sum(map(len, study.held_out().values()))
     estimate = TimeEstimate(Training(job, regions, None, refit), scored, machine)
     if found and params.finder:
         use, backbone = found

@@ -1,6 +1,5 @@
 """`lesionboard init`."""
 
-import logging
 import re
 import shutil
 from collections.abc import Sequence
@@ -17,7 +16,7 @@ from lesionboard.data.readers.public import resolve_data
 from lesionboard.data.reading import Reading
 from lesionboard.errors import LesionboardError, ParamsError, suggestion
 from lesionboard.presets import PRESETS, preset_names
-from lesionboard.study.history import AUTHOR, git
+from lesionboard.study.history import AUTHOR, git, quiet_dvc
 from lesionboard.study.listed_keys import list_every_key
 from lesionboard.study.params import assign, parse_yaml, validate, write_document
 from lesionboard.study.sync import sync
@@ -115,7 +114,7 @@ def _start_history(study: Path, track_data: bool) -> None:
 
     if not shutil.which("git"):
         raise LesionboardError("A study is a git repository, and git is missing: install it")
-    logging.getLogger("dvc").setLevel(logging.ERROR)
+    quiet_dvc()
     git(study, "init")
     with chdir(study):
         Repo.init(str(study)).close()

@@ -1,5 +1,6 @@
 """A study's git history: a commit of exactly what a run used, beside the user's branches."""
 
+import logging
 import os
 import subprocess
 import tempfile
@@ -17,6 +18,11 @@ RECORDED = (
     ".dvc/config",
 )
 AUTHOR = {"user.name": "Lesionboard", "user.email": "lesionboard@localhost"}
+
+
+def quiet_dvc() -> None:
+    """Call it after importing DVC, which sets its own level."""
+    logging.getLogger("dvc").setLevel(logging.ERROR)
 
 
 def git(folder: Path, *arguments: str, **variables: str) -> str:

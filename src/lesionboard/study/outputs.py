@@ -67,6 +67,7 @@ class TrainedMembers:
     texture: str | None
     marked: Marked | None = None
     repeats: list["TrainedMembers"] = field(default_factory=list)
+    tasks: list[str] = field(default_factory=list)  # the key of each that they rest on
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """`lesionboard run`: sync the data, then `dvc repro`."""
 
 import json
-import logging
 import os
 import sysconfig
 import tempfile
@@ -12,12 +11,14 @@ from pathlib import Path
 from dvc.dvcfile import Lockfile
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
-from filelock import FileLock, Timeout
 
 from lesionboard.errors import ERROR_FILE, LesionboardError
 from lesionboard.files import sweep_partial
 from lesionboard.runtime import environment
 from lesionboard.study.attempt import current_journal, record_failure
+from lesionboard.study.disk import share_large_images
+from lesionboard.study.history import quiet_dvc
+from lesionboard.study.locking import sole_use
 from lesionboard.study.params import assign, read_document, validate, write_document
 from lesionboard.study.sync import sync
 from lesionboard.tracking.journal import process_id
@@ -30,21 +31,17 @@ def run_pipeline(
     assign(document, settings)
     params = validate(document)
     study = study.resolve()
-    (study / ".cache").mkdir(exist_ok=True)
-    try:
-        with FileLock(study / ".cache" / "run.lock", timeout=0):
-            sweep_partial(study, study / "outputs", deep=False)
-            if settings:
-                write_document(study, document)
-            for line in sync(study, params.data, accept_removals):
-                say(line)
-            reproduce_stages(study, say)
-    except Timeout as error:
-        raise LesionboardError(f"Another run is using {study}: wait for it to finish") from error
+    with sole_use(study):
+        sweep_partial(study, study / "outputs", deep=False)
+        if settings:
+            write_document(study, document)
+        for line in sync(study, params.data, accept_removals):
+            say(line)
+        reproduce_stages(study, say)
 
 
 def reproduce_stages(study: Path, say: Callable[[str], None], last: str | None = None) -> None:
-    logging.getLogger("dvc").setLevel(logging.ERROR)
+    quiet_dvc()
     # Stages must find this installation's command, even if its environment is not activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     # The error file lies outside the study, since the study's disk may be full.
@@ -54,6 +51,7 @@ def reproduce_stages(study: Path, say: Callable[[str], None], last: str | None =
             with environment(PATH=path, **{ERROR_FILE: str(error_file)}), Repo() as repo:
                 _clear_cut_records(repo, say)
                 _repro(repo, last)
+                share_large_images(repo)
         except DvcException as error:
             if error_file.exists():
                 raise LesionboardError(error_file.read_text(encoding="utf-8")) from error

@@ -116,6 +116,24 @@ def private_ray(home: Path) -> dict[str, str]:
 
 @contextmanager
 def cluster(work: TaskStore, workers: int | None = None) -> Iterator[Cluster]:
+    # Ray shuts down first, which frees any thread that still waits for a task.
+    with ThreadPoolExecutor(MAX_SLOTS) as threads, _connected(workers):
+        yield Cluster(work, threads)
+
+
+def cluster_size() -> tuple[int, int] | None:
+    """The cores and GPUs of the cluster in RAY_ADDRESS, if there is one."""
+    if not os.environ.get("RAY_ADDRESS"):
+        return None
+    with _connected():
+        import ray
+
+        resources = ray.cluster_resources()
+    return int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+
+
+@contextmanager
+def _connected(workers: int | None = None) -> Iterator[None]:
     address = os.environ.get("RAY_ADDRESS")
     if address and "://" in address:
         raise LesionboardError(
@@ -130,7 +148,6 @@ def cluster(work: TaskStore, workers: int | None = None) -> Iterator[Cluster]:
             options = {"num_cpus": workers or default_workers(), "include_dashboard": False}
         import ray  # reads the environment as it loads
 
-        threads = stack.enter_context(ThreadPoolExecutor(MAX_SLOTS))
         try:
             ray.init(
                 address or "local",
@@ -145,4 +162,4 @@ def cluster(work: TaskStore, workers: int | None = None) -> Iterator[Cluster]:
                 "check RAY_ADDRESS and the token"
             ) from error
         stack.callback(ray.shutdown)
-        yield Cluster(work, threads)
+        yield

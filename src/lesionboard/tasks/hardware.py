@@ -16,3 +16,10 @@ def has_gpu() -> bool:
     except RuntimeError:  # a card that is older than torch's kernels is listed all the same
         return False
     return True
+
+
+def gpu_memory() -> int:
+    """In bytes."""
+    import torch
+
+    return torch.cuda.get_device_properties(0).total_memory

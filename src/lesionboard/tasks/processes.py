@@ -16,13 +16,14 @@ from typing import Any
 from lesionboard.container import memory_limit
 from lesionboard.errors import LesionboardError
 from lesionboard.runtime import cores, environment, follow_parent
-from lesionboard.tasks.hardware import has_gpu
+from lesionboard.tasks.hardware import gpu_memory, has_gpu
 from lesionboard.tasks.running import Update, run_task, worker_environment
 from lesionboard.tasks.store import TaskStore
 from lesionboard.tasks.task import Task
 
 MAX_WORKERS = 6
 BYTES_PER_WORKER = 3 * 2**30
+GPU_BYTES_PER_WORKER = 12 * 2**30
 
 _updates: Any = None
 
@@ -30,10 +31,11 @@ _updates: Any = None
 def default_workers() -> int:
     import psutil
 
-    if has_gpu():
-        return min(cores(), 2)  # they share one GPU's memory
     memory = min(psutil.virtual_memory().total, memory_limit())
-    return max(1, min(cores(), MAX_WORKERS, int(memory / BYTES_PER_WORKER)))
+    limits = [cores(), MAX_WORKERS, int(memory / BYTES_PER_WORKER)]
+    if has_gpu():  # one worker leaves it idle for much of the time, and they share its memory
+        limits.append(max(2, gpu_memory() // GPU_BYTES_PER_WORKER))
+    return max(1, min(limits))
 
 
 @dataclass

@@ -106,6 +106,12 @@ class Store:
             self.client.set_experiment_tag(experiment.experiment_id, DESCRIPTION_TAG, EXPERIMENT)
         return experiment.experiment_id
 
+    def has_run(self, run: str) -> bool:
+        try:
+            return self.client.get_run(run) is not None
+        except MlflowException:
+            return False
+
     def local_path(self, uri: str) -> Path | None:
         """Where an artifact lies, if it is on this machine's disk."""
         return Path(local_file_uri_to_path(uri)) if uri.startswith(("file:", "/")) else None

@@ -1,6 +1,7 @@
 """A checkpoint after an epoch, from which training resumes: exactly, on the same kind of device."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,25 @@ import torch
 
 from lesionboard.files import atomic
 
+# A GPU trains for an epoch in less time than its checkpoint takes to write.
+GPU_SECONDS_BETWEEN = 30
+
 
 @dataclass
 class Checkpoint:
     path: Path
     parts: list[Any]  # each has a `state_dict`
     device: torch.device
+    _saved_at: float = field(default_factory=time.monotonic, init=False)
 
     @property
     def _generator(self) -> Any:
         return torch if self.device.type == "cpu" else torch.get_device_module(self.device)
 
     def save(self, progress: dict[str, Any]) -> None:
+        if self.device.type != "cpu" and time.monotonic() - self._saved_at < GPU_SECONDS_BETWEEN:
+            return
+        self._saved_at = time.monotonic()
         state = {
             "parts": [part.state_dict() for part in self.parts],
             "random": self._generator.get_rng_state(),

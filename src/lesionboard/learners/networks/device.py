@@ -1,7 +1,8 @@
 """Where torch runs, and in which precision."""
 
+import copy
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import torch
 
 from lesionboard.inference.architecture import Architecture, Part
 from lesionboard.inference.engine import Engine, native_precision
-from lesionboard.learners.networks.export import rebuild
+from lesionboard.learners.networks.backbone import Backbone
+from lesionboard.learners.networks.export import load_weights
 from lesionboard.tasks.hardware import has_gpu
 
 
@@ -57,13 +59,20 @@ def to_device(inputs: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor.contiguous(memory_format=layout(device)) if tensor.dim() == 4 else tensor
 
 
+@lru_cache(maxsize=1)
+def _untrained(architecture: Architecture) -> Backbone:
+    """Building takes a second or more, so one serves every part and fold."""
+    return Backbone(architecture, pretrained=False)
+
+
 class TorchEngine(Engine):
     """Runs parts in torch, for training on an accelerator."""
 
     def run(self, architecture: Architecture, part: Part, inputs: np.ndarray) -> np.ndarray:
         device = best_device()
         if part not in self._compiled:
-            backbone = rebuild(architecture, [part], self.blobs)
-            self._compiled[part] = backbone.part(part.start, part.stop).to(device)
+            module = copy.deepcopy(_untrained(architecture).part(part.start, part.stop))
+            load_weights(module, part, self.blobs)
+            self._compiled[part] = module.to(device)
         with torch.inference_mode():
             return self._compiled[part](to_device(torch.from_numpy(inputs), device)).cpu().numpy()
