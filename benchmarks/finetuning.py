@@ -1,11 +1,17 @@
-"""Images a second in fine-tuning, against a plain timm loop: finetuning.py DATA [BACKBONE] [SIZE]
+"""Images a second in fine-tuning, against a plain timm loop.
 
-Both tune the whole network on lesion crops, with the same augmentation and batches of 16. Ours is timed
-from the executor's start, so it includes imports, the export, the views and the held-out predictions.
+    finetuning.py DATA [--backbone NAME] [--size PIXELS] [--epochs N] [--weights-dir FOLDER]
+
+Both tune the whole network on 1,024 lesion crops, with the same augmentation and batches of 16, on a GPU
+if there is one. Ours trains a fold in each worker. Start-up is all else: imports, views, the export and the
+held-out predictions.
 """
 
-import sys
+import argparse
 import tempfile
+import time
+from collections import defaultdict
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,71 +20,96 @@ from common import timed
 from builders import cases_of  # isort: skip
 from lesionboard.data.decode import read_entry
 from lesionboard.data.views import View
-from lesionboard.inference.engine import native_precision
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import create_member
 from lesionboard.members.workspace import Workspace
-from lesionboard.runtime import cores, environment, quietly
+from lesionboard.planning.budget import this_machine
+from lesionboard.runtime import cores, quietly
 from lesionboard.tasks.executor import run_tasks
 from lesionboard.tasks.processes import processes
 
-EPOCHS = 10
+IMAGES, FOLDS = 1024, 8
 
 
-def plain_rate(cases, labels, backbone, size):
+def plain_rate(cases, labels, options):
     import timm
     import torch
 
     from lesionboard.learners.networks.augment import Augmenter
     from lesionboard.learners.networks.recipe import Augmentation
 
-    augmenter = Augmenter(Augmentation())
+    augmenter, device = Augmenter(Augmentation()), "cuda" if torch.cuda.is_available() else "cpu"
 
     class Crops(torch.utils.data.Dataset):
         def __len__(self):
-            return len(cases)
+            return IMAGES
 
         def __getitem__(self, index):
-            crop = augmenter(View(size=size).render(read_entry(cases[index])[0])[0], [index])
-            return torch.from_numpy(crop.transpose(2, 0, 1) / np.float32(255)).contiguous(), labels[
-                index
-            ]
+            crop = augmenter(
+                View(size=options.size).render(read_entry(cases[index])[0])[0], [index]
+            )
+            pixels = torch.from_numpy(crop.transpose(2, 0, 1) / np.float32(255))
+            return pixels.contiguous(), labels[index]
 
-    model = timm.create_model(backbone, pretrained=True, num_classes=int(labels.max()) + 1)
+    # Its speed does not depend on its weights.
+    model = timm.create_model(options.backbone, num_classes=int(labels.max()) + 1).to(device)
     optimizer = torch.optim.AdamW(model.parameters())
-    loader = torch.utils.data.DataLoader(Crops(), 16, shuffle=True, num_workers=1)
+    loader = torch.utils.data.DataLoader(
+        Crops(), 16, shuffle=True, num_workers=max(1, cores() // 2), persistent_workers=True
+    )
 
     def epoch():
         for images, targets in loader:
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(model(images), targets).backward()
+            loss = torch.nn.functional.cross_entropy(model(images.to(device)), targets.to(device))
+            loss.backward()
             optimizer.step()
+        loss.item()  # waits for a GPU
 
-    return len(cases) / timed(epoch, 2)[0]
+    return IMAGES / timed(epoch, 2)[0]
 
 
-def our_rate(cases, labels, backbone, size, tuned_stages):
-    settings = {"backbone": backbone, "view": {"size": size}, "tuned_stages": tuned_stages}
-    member = create_member({"kind": "finetune", "epochs": EPOCHS, **settings})
-    with tempfile.TemporaryDirectory() as scratch, environment():
-        work, numbers = Workspace(Path(scratch), Path(scratch, "cache")), np.arange(len(cases))
-        job = Job(work, cases, labels, numbers, numbers % 5, seed=0, code="")
-        folds = job.folds[: cores()]
+class EpochEnds:
+    def __init__(self):
+        self.times = defaultdict(list)
+
+    def reported(self, key, event):
+        self.times[key].append(time.perf_counter())
+
+    def started(self, task):
+        pass
+
+    finished = started
+
+
+def our_rate(cases, labels, options):
+    view = {"size": options.size}
+    member = create_member(
+        {"kind": "finetune", "epochs": options.epochs, "backbone": options.backbone, "view": view}
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Workspace(Path(scratch), Path(scratch, "cache"), options.weights_dir)
+        numbers, ends = np.arange(len(cases)), EpochEnds()
+        job = Job(work, cases, labels, numbers, numbers % FOLDS, seed=0, code="")
         with processes(work) as executor:
-            goals = [member.fit(job, fold, 0) for fold in folds]
-            seconds, _ = timed(lambda: run_tasks(goals, executor, quietly))
-    return EPOCHS * sum(len(fold.training) for fold in folds) / seconds
+            goals = [member.fit(job, fold, 0) for fold in job.folds[: executor.slots]]
+            run_tasks(goals, executor, quietly, watcher=ends)
+    return sum(IMAGES / np.mean(np.diff(times)) for times in ends.times.values()), len(goals)
 
 
 if __name__ == "__main__":
-    cases = cases_of(Path(sys.argv[1]))[:256]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--backbone", default="efficientnet_b0.ra_in1k")
+    parser.add_argument("--size", type=int, default=128)
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--weights-dir")
+    options = parser.parse_args()
+    cases = list(islice(cycle(cases_of(options.data)), -(-IMAGES * FOLDS // (FOLDS - 1))))
     labels = np.unique([case.label for case in cases], return_inverse=True)[1]
-    backbone = sys.argv[2] if len(sys.argv) > 2 else "efficientnet_b0.ra_in1k"
-    size = int(sys.argv[3]) if len(sys.argv) > 3 else 128
-    plain = plain_rate(cases, labels, backbone, size)
-    print(f"plain timm loop, float32: {plain:.0f} images a second")
-    for stages, name in ((None, "the whole network"), (2, "its last two stages")):
-        rate = our_rate(cases, labels, backbone, size, stages)
-        print(
-            f"Lesionboard, {native_precision()}, {name}: {rate:.0f}, {rate / plain:.2f} times that"
-        )
+    seconds, (rate, workers) = timed(lambda: our_rate(cases, labels, options))
+    start_up = seconds - workers * options.epochs * IMAGES / rate
+    print(f"Lesionboard, on {this_machine()}: {rate:.0f} images a second in {workers} worker(s)")
+    print(f"  and {start_up:.0f} s of start-up")
+    plain = plain_rate(cases, labels, options)
+    print(f"plain timm loop, float32: {plain:.0f}, so ours is {rate / plain:.2f} times as fast")

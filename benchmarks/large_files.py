@@ -1,82 +1,105 @@
-"""large_files.py [TIMES]: decoding simulated files of real sizes, which many rows name."""
+"""Each command on simulated files of real sizes: large_files.py KIND [FILES]
+
+KIND is mammogram, loop or volume. The study has one small member, so that the files' cost shows.
+"""
 
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
+import cv2
 import numpy as np
-from common import measured
+from common import measured, timed
 
-INGEST = """
-import sys
-from pathlib import Path
-from lesionboard.data.ingest import ingest
-from lesionboard.data.readers.data_sets import read_data
-from lesionboard.data.reading import Reading
-from lesionboard.data.scan_cache import ScanCache
-from lesionboard.runtime import in_forks
+from lesionboard.files import bytes_used
 
-folder = Path(sys.argv[1])
-entries = read_data(folder / "labels.csv", Reading()).entries
-assert len(ingest(entries, ScanCache(folder / ".cache"), parallel=in_forks).cases) == len(entries)
-"""
+SETTINGS = [
+    "finder=null",
+    "split.folds=3",
+    "members={small: {kind: zones, backbone: efficientnet_b0.ra_in1k, view: {kind: whole}}}",
+]
 
 
-def noise(seed, shape, dtype):
-    return np.random.default_rng(seed).integers(200, size=shape, dtype=dtype)
+def tissue(seed, shape, top, dtype):
+    """A noisy ellipse of its own texture, on black. It fills 40% of the picture."""
+    random, (height, width) = np.random.default_rng(seed), shape
+    smooth = cv2.resize(random.random((24, 24), np.float32), (width, height))
+    body = np.zeros(shape, np.uint8)
+    cv2.ellipse(
+        body, (width // 2, height // 2), (width * 3 // 10, height * 3 // 7), 0, 0, 360, 1, -1
+    )
+    return (body * top * (0.9 * smooth + 0.1 * random.random(shape, np.float32))).astype(dtype)
 
 
-def volume(seed):
-    from volumes import nifti
-
-    rows = [{"frame": 3 * row} for row in range(100)]
-    return nifti(noise(seed, (300, 512, 512), np.uint8)), rows
-
-
-def loop(seed):
-    from builders import dicom
-
-    rows = [{"frame": 6 * row} for row in range(50)]
-    return dicom(noise(seed, (300, 600, 800, 3), np.uint8), "RGB"), rows
+def frames(seed, shape, top, dtype):
+    different = [tissue([seed, number], shape, top, dtype) for number in range(10)]
+    return np.stack([np.roll(different[number // 30], number, 1) for number in range(300)])
 
 
 def mammogram(seed):
     from builders import dicom
 
-    rows = [{"x": 900 * row, "y": 900, "width": 400, "height": 400} for row in range(3)]
-    return dicom(noise(seed, (5000, 4000), np.uint16)), rows
+    return dicom(tissue(seed, (5000, 4000), 4095, np.uint16)), [{"x": 1200}, {"x": 2000}]
 
 
-def megabytes(files):
-    return sum(file.stat().st_size for file in files) / 1e6
+def loop(seed):
+    from builders import dicom
+
+    return dicom(frames(seed, (600, 800), 255, np.uint8)), [{"frame": n} for n in range(0, 300, 30)]
 
 
-def write(folder, make, files):
+def volume(seed):
+    from volumes import nifti
+
+    return nifti(frames(seed, (512, 512), 255, np.uint8)), [{"frame": n} for n in range(0, 300, 30)]
+
+
+def write(folder, make, number):
+    content, rows = make(number)
+    (folder / f"{number}.scan").write_bytes(content)
+    case = {"image": f"{number}.scan", "label": "ab"[number % 2], "patient": number}
+    return [case | {"x": 200, "y": 200, "width": 150, "height": 150} | row for row in rows]
+
+
+def report(name, *words):
+    seconds, memory = measured("lesionboard", *words)
+    print(f"{name}: {seconds:.1f} s, {memory:.0f} MB in the largest process", flush=True)
+
+
+def requests(bundle, source, row):
+    from builders import server
+
+    fields = {"box": "200,200,150,150"} | ({"frame": row["frame"]} if "frame" in row else {})
+    files = {"image": (source / row["image"]).read_bytes()}
+    with server("lesionboard", "serve", bundle) as client:
+        seconds, answer = timed(lambda: client.post("/predict", files=files, data=fields), 3)
+    print(f"REST: status {answer.status_code} in {seconds:.2f} s")
+
+
+def main(make, count, root):
     from builders import write_rows
 
-    rows = []
-    for number in range(files):
-        content, own = make(number)
-        (folder / f"{number}.scan").write_bytes(content)
-        rows += [{"image": f"{number}.scan", "label": "a"} | row for row in own]
-    write_rows(folder / "labels.csv", rows)
-    return rows
-
-
-def report(make, files):
-    # In another process, since a child's peak memory starts from its parent's.
-    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as pool:
-        rows = pool.submit(write, folder := Path(scratch), make, files).result()
-        seconds, memory = measured(sys.executable, "-c", INGEST, folder)
-        source, cache = (megabytes(folder.glob(files)) for files in ("*.scan", ".cache/*"))
-    print(
-        f"{files} x {make.__name__}, {len(rows)} rows, {source:.0f} MB: {seconds:.1f} s, "
-        f"{memory:.0f} MB in the largest process, {cache:.0f} MB of cache"
-    )
+    source, study = root / "source", root / "study"
+    source.mkdir()
+    # In other processes, since a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor() as pool:
+        rows = [
+            r for each in pool.map(write, repeat(source), repeat(make), range(count)) for r in each
+        ]
+    write_rows(source / "labels.csv", rows)
+    size = bytes_used(source)
+    print(f"{count} x {make.__name__}, {len(rows)} rows, {size / 1e6:.0f} MB")
+    report("audit", "audit", source)
+    report("init", "init", study, "--data", source, *(f"--set={each}" for each in SETTINGS))
+    report("run", "run", study)
+    print(f"the study takes {bytes_used(study) / size:.2f} times the source")
+    report("predict", "predict", study / "outputs/bundle", source, "--out", root / "out.csv")
+    requests(study / "outputs/bundle", source, rows[0])
 
 
 if __name__ == "__main__":
-    times = int(sys.argv[1]) if sys.argv[1:] else 1
-    for make, files in ((volume, 1), (loop, 1), (mammogram, 10)):
-        report(make, files * times)
+    kinds = {make.__name__: make for make in (mammogram, loop, volume)}
+    with tempfile.TemporaryDirectory() as scratch:
+        main(kinds[sys.argv[1]], int(sys.argv[2]) if sys.argv[2:] else 12, Path(scratch))

@@ -18,7 +18,7 @@ from lesionboard.data.reading import Reading
 
 def load_test(name, send, cases):
     send(cases[0])
-    latency = median(timed(lambda case=case: send(case))[0] for case in cases[:20])
+    latency = median(timed(lambda case=case: send(case))[0] for case in cases[:15])
     with ThreadPoolExecutor(4) as pool:
         rate = len(cases) / timed(lambda: list(pool.map(send, cases)))[0]
     print(f"{name}: median {1000 * latency:.0f} ms, {rate:.1f} requests a second")
@@ -28,8 +28,7 @@ def load_test(name, send, cases):
 def speed(bundle, cases):
     import mlflow
     from builders import server
-
-    from lesionboard.tracking.packaging import INPUTS
+    from mlflow.types import ColSpec, Schema
 
     started = time.perf_counter()
     with server("lesionboard", "serve", bundle) as client:
@@ -37,18 +36,19 @@ def speed(bundle, cases):
         ours = load_test(
             "/predict", lambda case: client.post("/predict", files=case).raise_for_status(), cases
         )
-        explained = load_test(
-            "/explain",
-            lambda case: client.post("/explain", files=case).raise_for_status(),
-            cases[:20],
-        )
-    print(f"an explanation takes {explained[0] / ours[0]:.1f} predictions' time")
+        times = [
+            timed(lambda case=case: client.post("/explain", files=case).raise_for_status())[0]
+            for case in cases[:3]
+        ]
+    print(f"an explanation takes {median(times) / ours[0]:.1f} predictions' time")
     with tempfile.TemporaryDirectory() as folder:
         mlflow.pyfunc.save_model(
             f"{folder}/model",
             python_model=str(Path(__file__).with_name("eager_model.py")),
             artifacts={"bundle": bundle},
-            signature=mlflow.models.ModelSignature(INPUTS),
+            signature=mlflow.models.ModelSignature(
+                Schema([ColSpec("binary", name) for name in cases[0]])
+            ),
             pip_requirements=[],
         )
         bodies = [
