@@ -38,6 +38,11 @@ def picture(seed=0, shape=(48, 64)):
     return np.rint(255 * (noise - noise.min()) / np.ptp(noise)).astype(np.uint8)
 
 
+def healthy(seed):
+    noise = np.random.default_rng(seed).normal(0, 8, (64, 64))
+    return (60 + 0.5 * picture(seed, (64, 64)) + noise).clip(0, 255).astype(np.uint8)
+
+
 def disc(shape=(48, 64), centre=(30, 20), radius=9):
     return cv2.circle(np.zeros(shape, np.uint8), centre, radius, 1, -1).astype(bool)
 

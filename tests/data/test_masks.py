@@ -13,7 +13,7 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from lesionboard.data.case import Box, Entry
-from lesionboard.data.decode import open_stack, read_entry, read_scan
+from lesionboard.data.decode import is_mask, open_stack, read_entry, read_scan
 from lesionboard.data.ingest import ingest
 from lesionboard.data.scan_cache import ScanCache
 from lesionboard.errors import DataError
@@ -296,3 +296,13 @@ def test_yolo_and_coco_sets_give_each_annotation_its_own_lesion(tmp_path):
     for name, expected in (("yolo", (LESION, SECOND)), ("coco", (SECOND, LESION))):
         for case, mask in zip(cases_of(tmp_path / name), expected, strict=True):
             assert (read_entry(case)[0].mask ^ mask).sum() <= 3
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+@pytest.mark.parametrize("radius", [4, 12, 28])
+def test_a_mask_is_told_from_an_image(kind, radius):
+    sharp = 255 * disc((64, 64), (32, 32), radius).astype(np.uint8)
+    assert all(is_mask(encode(mask, kind)) for mask in (sharp, 255 - sharp))
+    tissue = picture(radius, (64, 64))
+    assert not any(is_mask(encode(image, kind)) for image in (tissue, tissue * (sharp > 0)))
+    assert not is_mask(encode(np.dstack([tissue, sharp])))  # a scan with a transparent surround

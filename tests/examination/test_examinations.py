@@ -8,6 +8,7 @@ import mlflow
 import numpy as np
 import pandas
 import pytest
+from browser import chromium, drop, needs_chromium, saved, visiting
 from builders import TINY, cli, read_rows, server, write_rows
 from sklearn.metrics import roc_auc_score
 
@@ -202,29 +203,23 @@ def test_an_edited_value_refits_the_fusion_and_no_member(liver, tmp_path):
     assert read_rows(study / "outputs/report/case-predictions.csv")[0]["Age"] == "20"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_page_takes_an_examination_and_forgets_it_for_the_next(liver, new, client):
-    import nibabel
-    from playwright.sync_api import expect, sync_playwright
-
+@needs_chromium
+def test_the_page_takes_an_examination_and_forgets_it_for_the_next(new, client):
     rows = new[0][:3]
-    series, mask = nibabel.load(rows[0]["image"]), rows[0]["mask"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(str(client.base_url))
+    with chromium() as browser, visiting(browser, client.base_url) as page:
         page.get_by_label("age", exact=True).fill(rows[0]["Age"])
         page.get_by_label("sex").select_option(rows[0]["sex"].lower())
-        for phase, row in enumerate(rows):
-            content = series.slicer[..., phase].to_bytes()
-            file = {"name": "a.nii", "mimeType": "application/octet-stream", "buffer": content}
-            page.set_input_files("#image", file)
-            page.set_input_files("#mask", mask)
-            page.fill("#view", row["view"])  # while the picture loads
-            page.click("#classify" if phase == 2 else "#another")
-        expect(page.locator("#shares")).to_contain_text(
-            f"{float(new[1][0]['lesion_p_malignant']):.1%}"
+        for row in rows:
+            if row is not rows[0]:
+                page.get_by_role("button", name="Add a view").click()
+            drop(page, row["image"], row["mask"])
+            page.get_by_label("Phase").select_option(row["phase"])
+            page.get_by_label("View", exact=True).fill(row["view"])
+            page.keyboard.press("Enter")
+        assert saved(page)["answer"]["probabilities"]["malignant"] == pytest.approx(
+            float(new[1][0]["lesion_p_malignant"]), abs=1e-4
         )
-        expect(page.locator("#overlays figure")).to_have_count(2, timeout=60_000)
-        page.set_input_files("#image", file | {"name": "next.nii"})
-        expect(page.locator("#kept li")).to_have_count(0)
-        expect(page.get_by_label("age", exact=True)).to_have_value("")
+        assert page.inner_text("#prediction") == new[1][0]["lesion_prediction"]
+        drop(page, new[0][3]["image"])
+        assert page.locator("#views li").count() == 1
+        assert page.get_by_label("age", exact=True).input_value() == ""

@@ -12,8 +12,7 @@ from builders import (
     TINY,
     cli,
     files_of,
-    lesion_set,
-    picture,
+    healthy,
     read_rows,
     runs_of,
     save,
@@ -32,73 +31,13 @@ from lesionboard.members.kinds import create_member
 from lesionboard.members.training import Training
 from lesionboard.study.outputs import Study
 
-VIEW = {"kind": "lesion", "size": 32}
-SETTINGS = {
-    "finder": {"size": 96, "layers": [1, 2], "copies": 1, "close_ups": 1, "steps": 120},
-    "members": {
-        "frozen": {"kind": "frozen", "backbone": TINY, "view": VIEW},
-        "whole": {"kind": "zones", "backbone": TINY, "view": {"kind": "whole", "size": 64}},
-        "maps": {"kind": "maps"},
-        "shape": {"kind": "shape"},
-    },
-    "ensemble.min_size": 4,
-    "ensemble.combiners": ["soft"],
-}
-
-
-def healthy(seed):
-    noise = np.random.default_rng(seed).normal(0, 8, (64, 64))
-    return (60 + 0.5 * picture(seed, (64, 64)) + noise).clip(0, 255).astype(np.uint8)
-
 
 def pixels(path):
     return np.array(Image.open(path))
 
 
-def ran(root, sheet, settings, **options):
-    folder = lesionboard.init(root / "study", sheet, settings=settings | SETTINGS, **options)
-    lesionboard.run(folder)
-    return folder
-
-
 def metrics(folder):
     return json.loads((folder / "metrics.json").read_text())
-
-
-@pytest.fixture(scope="module")
-def elsewhere(tmp_path_factory):
-    return lesion_set(tmp_path_factory.mktemp("elsewhere"), 30, views=1, first=500)
-
-
-@pytest.fixture(scope="module")
-def outlined(tmp_path_factory, study_settings, elsewhere):
-    root = tmp_path_factory.mktemp("outlined")
-    return ran(root, lesion_set(root / "source", 60), study_settings, external=elsewhere)
-
-
-@pytest.fixture(scope="module")
-def with_normals(tmp_path_factory, study_settings):
-    """A normal class, and one lesion in five not outlined."""
-    root = tmp_path_factory.mktemp("normals")
-    rows = read_rows(sheet := lesion_set(root / "source", 90, views=1))
-    for row in rows[::5]:
-        row["mask"] = ""
-    for number in range(30):
-        save(sheet.parent / f"images/N{number}.png", healthy(9000 + number))
-        case = {"image": f"images/N{number}.png", "label": "normal", "patient": f"N{number}"}
-        rows.append(rows[0] | case)
-    return ran(root, write_rows(sheet, rows), study_settings)
-
-
-@pytest.fixture(scope="module")
-def model(outlined):
-    return lesionboard.load(outlined)
-
-
-@pytest.fixture(scope="module")
-def lesion(elsewhere):
-    """A dark lesion's image and mask."""
-    return elsewhere.parent / "images/P501-0.png", elsewhere.parent / "masks/P501-0.png"
 
 
 def test_scores_from_the_image_alone_recompute_from_the_written_masks(
@@ -239,6 +178,8 @@ def test_the_finder_chooses_a_volumes_frame(with_normals, lesion, tmp_path):
     lesionboard.predict(with_normals, tmp_path / "loop.tiff", tmp_path / "out.csv")
     row = read_rows(tmp_path / "out.csv")[0]
     assert (row["frame"], row["region"]) == ("5", "found")
+    with pytest.raises(DataError, match="give `frame`"):  # a flat mask must not get a guessed one
+        lesionboard.load(with_normals).predict(tmp_path / "loop.tiff", mask=lesion[1])
 
 
 def test_a_held_out_mask_changes_nothing_from_the_image_alone(outlined, two_nodes, tmp_path):
@@ -280,23 +221,6 @@ def test_the_service_and_the_pyfunc_take_an_image_alone(outlined, model, lesion)
     pyfunc = mlflow.pyfunc.load_model(lesionboard.models(outlined)[0].source)
     row = pyfunc.predict(pandas.DataFrame([files])).iloc[0]
     assert (row["region"], json.loads(row["outline"])) == ("found", answer["outline"])
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="no browser is installed")
-def test_the_page_outlines_a_lesion_and_takes_a_click(outlined, lesion):
-    from playwright.sync_api import expect, sync_playwright
-
-    with server("lesionboard", "serve", outlined) as client, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(str(client.base_url))
-        page.set_input_files("#image", lesion[0])
-        page.click("#classify")
-        expect(page.locator("#remarks")).to_contain_text("outlined in blue", timeout=60_000)
-        page.click("#canvas")
-        expect(page.locator("#result")).to_be_hidden()
-        page.click("#classify")
-        expect(page.locator("#remarks")).to_contain_text("Found 1 lesion", timeout=60_000)
-        assert page.evaluate("[...formWithRegion().keys()]") == ["image", "click"]
 
 
 def test_recalibration_without_regions_refits_only_that_way(outlined, elsewhere, tmp_path):

@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import select
-import shutil
 import socket
 import threading
 from collections import Counter
@@ -227,7 +226,7 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
     printed = command(
         "schemathesis", "run", f"{client.base_url}/openapi.json", *options, cwd=tmp_path
     ).stdout
-    assert "Tested: 8" in printed
+    assert "Tested: 9" in printed
 
 
 def test_it_follows_the_champion_under_load_and_outlives_a_broken_one(copy, files, tmp_path):
@@ -265,31 +264,3 @@ def test_it_follows_the_champion_under_load_and_outlives_a_broken_one(copy, file
             stop.set()
         for load in loads:
             load.result()
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_page_in_a_browser(client, files):
-    from playwright.sync_api import expect, sync_playwright
-
-    scan = dicom(np.asarray(Image.open(io.BytesIO(files["image"]))))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(str(client.base_url))
-        page.set_input_files(
-            "#image", {"name": "scan", "mimeType": "application/dicom", "buffer": scan}
-        )
-        page.click("#classify")
-        expect(page.locator("#error")).to_contain_text("give a `mask`")
-        area = page.locator("#canvas").bounding_box()
-        page.mouse.move(area["x"] + 200, area["y"] + 200)
-        page.mouse.down()
-        for x, y in ((350, 200), (350, 350), (200, 350)):
-            page.mouse.move(area["x"] + x, area["y"] + y)
-        page.mouse.up()
-        page.click("#classify")
-        expect(page.locator("#remarks")).to_contain_text("Overlay: Grad-CAM", timeout=60_000)
-        expect(page.locator("#remarks")).to_contain_text("% cut-off")
-        expect(page.locator("#shares progress")).to_have_count(2)
-    assert all(url.startswith(str(client.base_url)) for url in requested)

@@ -16,7 +16,7 @@ from lesionboard.data.formats.opening import FileSource, open_file
 from lesionboard.data.formats.raster import grey_if_possible
 from lesionboard.data.regions.labels import Planes
 from lesionboard.data.regions.lesions import Lesion, check_box, find_lesions, within_box
-from lesionboard.data.regions.masks import read_masks
+from lesionboard.data.regions.masks import looks_like_mask, read_masks
 from lesionboard.data.regions.solid import measure_solid
 from lesionboard.errors import DataError
 from lesionboard.runtime import evenly_spaced
@@ -45,6 +45,11 @@ def _decoding(what: str) -> Iterator[None]:
 def open_stack(source: FileSource) -> Stack:
     with _decoding("image"):
         return open_file(source)
+
+
+def is_mask(source: FileSource) -> bool:
+    with _decoding("image"):
+        return looks_like_mask(source)
 
 
 class LastFile(threading.local):
@@ -123,7 +128,7 @@ def read_scan(
         planes, no_lesion = (last.masks if last else read_masks)(masks, mask_label, stack, name)
     searched: Sequence[int] = ()
     if frame is None and (stack.count == 1 or not planes.keys() - {None}):
-        if stack.count > 1 and search_frames and not (box or click):
+        if stack.count > 1 and search_frames and not (box or click or planes):
             searched = evenly_spaced(list(stack.order), SEARCHED_FRAMES)
         elif stack.count > 1 and not any_frame:
             raise DataError(

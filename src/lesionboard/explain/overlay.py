@@ -15,6 +15,21 @@ FOUND = (0, 200, 255)
 OUTLINE_ON_HEAT = (255, 255, 255)
 
 
+def _painted(heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's colour and opacity."""
+    levels = cv2.convertScaleAbs(heat, alpha=255)
+    colours = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+    return colours, OPACITY * np.sqrt(heat, dtype=np.float32)
+
+
+def heat_layer(heat: np.ndarray | None) -> Image.Image:
+    """The heat alone, on a transparent ground."""
+    if heat is None:
+        return Image.new("RGBA", (1, 1))
+    colours, share = _painted(heat)
+    return Image.fromarray(np.dstack([colours, cv2.convertScaleAbs(share, alpha=255)]))
+
+
 def overlay(
     scan: Scan,
     heat: np.ndarray | None = None,
@@ -25,9 +40,7 @@ def overlay(
     picture = picture.copy() if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
     if heat is not None and heat.any():
         warm = Box(*cv2.boundingRect((heat > 0).view(np.uint8))).slices
-        levels = cv2.convertScaleAbs(heat[warm], alpha=255)
-        colours = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
-        share = OPACITY * np.sqrt(heat[warm], dtype=np.float32)
+        colours, share = _painted(heat[warm])
         picture[warm] = cv2.blendLinear(colours, picture[warm], share, 1 - share)
     colour = OUTLINE if heat is None else OUTLINE_ON_HEAT
     thickness = 1 + max(picture.shape) // 600

@@ -1,20 +1,19 @@
 """The routes."""
 
 import asyncio
-import io
-import json
 import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import Depends, FastAPI, Form, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from PIL import Image
+from fastapi.security import APIKeyHeader, HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
@@ -22,30 +21,42 @@ from prometheus_client import (
     generate_latest,
 )
 
+from lesionboard.data.decode import is_mask
 from lesionboard.errors import DataError, LimitError
-from lesionboard.explain.overlay import overlay
 from lesionboard.inference.answers import Prediction
 from lesionboard.inference.model import Model
 from lesionboard.runtime import cores
+from lesionboard.serving import pictures
 from lesionboard.serving.follower import Follower
-from lesionboard.serving.gate import Gate
+from lesionboard.serving.gate import DOCS_ASSETS, PAGE_ASSETS, Gate
 from lesionboard.serving.monitor import Monitor
 from lesionboard.serving.schemas import (
     Answer,
     Batch,
     ExaminationAnswer,
     Failure,
+    FileRole,
     Health,
     ModelFacts,
+    can_explain,
 )
 from lesionboard.serving.uploads import Upload, Uploads, one_case
 from lesionboard.version import __version__
 
 T = TypeVar("T")
 MAX_WORKERS = 4
-STATIC = Path(__file__).parent
-PAGE_POLICY = (
-    "default-src 'self'; img-src blob: data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+STATIC = Path(__file__).with_name("static")
+PAGE_POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
+ABOUT = (
+    "Research software, not a medical device. If the service was started with LESIONBOARD_API_KEY, "
+    "press Authorize and give that key: routes with a padlock need it."
+)
+# These describe the key in the schema. The gate checks it, before any upload is read.
+KEY_SCHEMES = (
+    APIKeyHeader(
+        name="X-API-Key", description="The value of LESIONBOARD_API_KEY", auto_error=False
+    ),
+    HTTPBearer(description="The same key, as a bearer token", auto_error=False),
 )
 FAILURES: dict[Any, Any] = {
     status: {"model": Failure} for status in (400, 401, 403, 408, 413, 422, 503)
@@ -53,6 +64,15 @@ FAILURES: dict[Any, Any] = {
 PICTURE: dict[Any, Any] = {200: {"content": {"image/png": {}}}} | {
     status: {"description": "Refused", "content": {"application/json": {}}} for status in FAILURES
 }
+
+
+class _Assets(StaticFiles):
+    """Browsers must ask each time, or an upgrade could mix old scripts with new."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
 
 
 def create_app(
@@ -70,9 +90,16 @@ def create_app(
         workers.shutdown()
 
     # FastAPI's own docs pages load scripts from the internet.
-    app = FastAPI(
-        title="Lesionboard", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
+    app = FastAPIOffline(
+        title="Lesionboard",
+        description=ABOUT,
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        swagger_ui_parameters={"validatorUrl": None},
     )
+    keyed = APIRouter(dependencies=[Depends(scheme) for scheme in KEY_SCHEMES])
     app.add_middleware(Gate, api_key=api_key, hosts=hosts, registry=metrics)
     _name_causes(app)
 
@@ -88,12 +115,12 @@ def create_app(
     def answer(model: Model, upload: Upload) -> Answer:
         return Answer.of(model, classify(model, upload))
 
-    @app.post("/predict", responses=FAILURES)
+    @keyed.post("/predict", responses=FAILURES)
     async def predict(upload: Annotated[Upload, Depends(one_case)]) -> Answer:
         """Classify one case."""
         return await work(answer, follower.model, upload)
 
-    @app.post("/predict/batch", responses=FAILURES)
+    @keyed.post("/predict/batch", responses=FAILURES)
     async def predict_batch(uploads: Annotated[Uploads, Depends()]) -> Batch:
         """Classify several cases. Give each other field once for every image, in order, or not at all."""
         model, results = follower.model, list[Answer | Failure]()
@@ -104,7 +131,7 @@ def create_app(
                 results.append(Failure(detail=str(error)))
         return Batch(results=results)
 
-    @app.post("/predict/examination", responses=FAILURES)
+    @keyed.post("/predict/examination", responses=FAILURES)
     async def predict_examination(uploads: Annotated[Uploads, Depends()]) -> ExaminationAnswer:
         """One answer for the views, phases or slices of a lesion. Fields are as for a batch, but
         `clinical` may be given once.
@@ -119,24 +146,30 @@ def create_app(
                 raise type(error)(f"image {number}: {error}") from error
         return ExaminationAnswer.of(model, await work(model.combine, images))
 
-    @app.post("/explain", response_class=Response, responses=PICTURE)
+    @keyed.post("/explain", response_class=Response, responses=PICTURE)
     async def explain(
         upload: Annotated[Upload, Depends(one_case)],
         map: Annotated[Literal["highest_mass", "weighted"], Form()] = "highest_mass",
+        layer: Annotated[bool, Form(description="The map alone, on a transparent ground")] = False,
     ) -> Response:
         """The attention overlay, as PNG. The header X-Explanation holds its details, as JSON."""
-        if not find_spec("timm"):
+        if not can_explain():
             raise HTTPException(
                 404, "This installation cannot explain: it needs the extra `explain`"
             )
-        return await work(_explanation, follower.model, upload, map)
+        return await work(pictures.explanation, follower.model, upload, map, layer)
 
-    @app.post("/preview", response_class=Response, responses=PICTURE)
+    @keyed.post("/preview", response_class=Response, responses=PICTURE)
     async def preview(upload: Annotated[Upload, Depends(one_case)]) -> Response:
-        """The image as decoded, as PNG. The header X-Preview holds its frame and origin, as JSON."""
-        return await work(_preview, upload)
+        """The image as decoded, as PNG. The header X-Preview holds its place in the file, as JSON."""
+        return await work(pictures.preview, upload)
 
-    @app.get("/model")
+    @keyed.post("/identify", responses=FAILURES)
+    async def identify(file: UploadFile) -> FileRole:
+        """Whether a file looks like an image or a mask."""
+        return FileRole(role="mask" if await work(is_mask, await file.read()) else "image")
+
+    @keyed.get("/model")
     async def model() -> ModelFacts:
         return ModelFacts.of(follower.model)
 
@@ -145,7 +178,9 @@ def create_app(
         """The service listens only once a model is ready."""
         return Health(status="ready")
 
-    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    @keyed.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
     async def prometheus() -> Response:
         return Response(
             await asyncio.to_thread(generate_latest, metrics), media_type=CONTENT_TYPE_LATEST
@@ -155,14 +190,8 @@ def create_app(
     async def page() -> FileResponse:
         return FileResponse(STATIC / "page.html", headers={"Content-Security-Policy": PAGE_POLICY})
 
-    @app.get("/page.js", include_in_schema=False)
-    async def script() -> FileResponse:
-        return FileResponse(STATIC / "page.js")
-
-    @app.get("/examination.js", include_in_schema=False)
-    async def examination_script() -> FileResponse:
-        return FileResponse(STATIC / "examination.js")
-
+    app.include_router(keyed)
+    app.mount(PAGE_ASSETS, _Assets(directory=STATIC))
     return app
 
 
@@ -177,30 +206,3 @@ def _name_causes(app: FastAPI) -> None:
             f"`{'.'.join(map(str, fault['loc'][1:2]))}`: {fault['msg']}" for fault in error.errors()
         ]
         return JSONResponse({"detail": "; ".join(causes[:5])}, 422)
-
-
-def _png(image: Image.Image, header: str, details: dict[str, Any]) -> Response:
-    file = io.BytesIO()
-    image.save(file, "PNG", compress_level=1)
-    return Response(file.getvalue(), media_type="image/png", headers={header: json.dumps(details)})
-
-
-def _preview(upload: Upload) -> Response:
-    scan = upload.scan()
-    return _png(overlay(scan), "X-Preview", {"frame": scan.frame, "origin": scan.origin})
-
-
-def _explanation(model: Model, upload: Upload, choice: Any) -> Response:
-    from lesionboard.explain.ensemble import explain_scan
-
-    scan = upload.scan(model)
-    found = explain_scan(model, scan, choice, upload.facts(model))
-    details = {
-        "prediction": found.prediction and found.prediction.prediction,
-        "region": found.prediction and found.prediction.region,
-        "methods": found.methods,
-        "consistency": found.consistency,
-        "features": found.features,
-        "parts": found.prediction.parts if found.prediction else {},
-    }
-    return _png(overlay(found.scan, found.heat), "X-Explanation", details)

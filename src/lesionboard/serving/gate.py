@@ -16,7 +16,8 @@ MAX_IN_FLIGHT = 32
 # An upload's deadline is this grace period, plus a second for each so many bytes received.
 GRACE_SECONDS, SLOWEST_BYTES_A_SECOND = 10, 2**17
 SILENT_SECONDS = 30
-OPEN_PATHS = ("/", "/page.js", "/examination.js", "/health", "/openapi.json")
+OPEN_PATHS = ("/", "/docs", "/health", "/openapi.json")
+PAGE_ASSETS, DOCS_ASSETS = "/static", "/docs/static"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 TOO_LARGE = f"The request is past the limit of {MAX_BODY // 2**20} MiB: send fewer or smaller files"
 
@@ -36,7 +37,8 @@ class Gate:
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
-        if self.api_key and scope["path"] not in OPEN_PATHS:
+        is_asset = scope["path"].startswith((f"{PAGE_ASSETS}/", f"{DOCS_ASSETS}/"))
+        if self.api_key and not (is_asset or scope["path"] in OPEN_PATHS):
             given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix(
                 "Bearer "
             )

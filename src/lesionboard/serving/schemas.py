@@ -1,6 +1,7 @@
 """The service's answers, as OpenAPI shows them."""
 
-from typing import Self
+from importlib.util import find_spec
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -10,6 +11,10 @@ from lesionboard.data.regions.marks import Outline
 from lesionboard.inference.answers import Examination, FindingAnswer, Prediction
 from lesionboard.inference.locating import Origin
 from lesionboard.inference.model import Model
+
+
+def can_explain() -> bool:
+    return find_spec("timm") is not None
 
 
 class ModelName(BaseModel):
@@ -100,6 +105,10 @@ class Batch(BaseModel):
     results: list[Answer | Failure] = Field(description="One for each image, in order")
 
 
+class FileRole(BaseModel):
+    role: Literal["image", "mask"]
+
+
 class Health(BaseModel):
     status: str = Field(examples=["ready"])
 
@@ -123,6 +132,10 @@ class ModelFacts(ModelName):
     precision: str
     views: list[str] = Field(description="Those of an examination that it learnt from")
     clinical: list[Variable]
+    explains: bool = Field(description="Whether this installation has /explain")
+    maps_tissue: bool = Field(
+        description="Whether it classifies patches, and explains with a tumour map"
+    )
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -143,4 +156,6 @@ class ModelFacts(ModelName):
             precision=manifest.precision,
             views=list(manifest.examiner.views) if manifest.examiner else [],
             clinical=[Variable(**dict(effect)) for effect in effects],
+            explains=can_explain(),
+            maps_tissue=bool(manifest.tissue_window),
         )

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from lesionboard.data.case import Scan
 from lesionboard.data.clinical import Facts
 from lesionboard.data.decode import open_stack, read_scan
+from lesionboard.data.formats.base import Stack
 from lesionboard.data.readers.boxes import parse_box, parse_click
 from lesionboard.data.readers.sheets import parse_spacing
 from lesionboard.errors import DataError
@@ -52,21 +53,28 @@ class Upload:
             ) from error
         return model.facts(self.view.strip(), self.phase.strip(), values)
 
-    def scan(self, model: Model | None = None) -> Scan:
-        """When nothing chooses a frame, the model's finder does. With no model, it is the middle one."""
-        stack = open_stack(self.image.file.read())
+    def scan(self, model: Model) -> Scan:
+        """When nothing chooses a frame, the model's finder does."""
+        return self.read(self.stack(), search_frames=model.manifest.finder is not None)
+
+    def stack(self) -> Stack:
+        return open_stack(self.image.file.read())
+
+    def read(self, stack: Stack, *, any_frame: bool = False, search_frames: bool = False) -> Scan:
+        masks = []
+        if self.mask and (self.mask.size or self.mask.filename):
+            self.mask.file.seek(0)
+            masks.append(self.mask.file.read())
         return read_scan(
             stack,
-            masks=[self.mask.file.read()]
-            if self.mask and (self.mask.size or self.mask.filename)
-            else [],
+            masks=masks,
             box=parse_box([cell.strip() for cell in self.box.strip(" []()").split(",")]),
             mask_label=self.mask_label,
             frame=self.frame,
             phase=self.phase,
             click=parse_click(self.click),
-            any_frame=model is None,
-            search_frames=bool(model and model.manifest.finder),
+            any_frame=any_frame,
+            search_frames=search_frames,
             spacing=parse_spacing(self.spacing),
             name=self.image.filename or "",
         )
