@@ -1,5 +1,6 @@
 """bundle.json: the manifest that describes a bundle and names its blobs."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -120,6 +121,11 @@ class Manifest(Ensemble):
 
     def blob_names(self) -> list[str]:
         return sorted(set(re.findall(NAME, self.model_dump_json())))
+
+
+def bundle_hash(bundle: Path) -> str:
+    """The manifest's hash, which covers the whole bundle since blobs are named by content."""
+    return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -11,13 +11,13 @@ from lesionboard.errors import ModelError
 from lesionboard.evaluation.cohort import Cohort
 from lesionboard.evaluation.estimate import Estimate
 from lesionboard.evaluation.significance import compare
-from lesionboard.inference.manifest import Way
+from lesionboard.inference.manifest import Way, bundle_hash
 from lesionboard.inference.model import Model
 from lesionboard.lifecycle.assembly import assemble
 from lesionboard.lifecycle.assessment import assessed, latency_ms
 from lesionboard.lifecycle.model_card import set_name, study_card
 from lesionboard.lifecycle.precision import in_fastest_precision
-from lesionboard.lifecycle.register import bundle_hash, offer, summary_tags
+from lesionboard.lifecycle.register import offer, summary_tags
 from lesionboard.lifecycle.teaching import Distilled
 from lesionboard.spec import fingerprint
 from lesionboard.study.locking import sole_use

@@ -42,7 +42,8 @@ def open_registry(reference: str | Path) -> tuple["Registry", str]:
             f"{reference} is not a model: give a study, a bundle folder or models:/NAME@ALIAS"
         )
 
-    from lesionboard.lifecycle.register import bundle_hash, register, unapplied_runs
+    from lesionboard.inference.manifest import bundle_hash
+    from lesionboard.lifecycle.register import register, unapplied_runs
     from lesionboard.study.outputs import Study
 
     study = Study(Path(reference))

@@ -1,5 +1,6 @@
 """`lesionboard ensemble`: the ensemble study, for models that were trained anywhere."""
 
+import hashlib
 import json
 import time
 from dataclasses import replace
@@ -79,6 +80,9 @@ def combine(
         notes.append(
             "No test score is given: every test patient is among the validation cases too."
         )
+    for part, rows_of_part in (("oof", ~test), ("test", clean)):
+        if own := findings.assessments.get(part):
+            own.cases.extend(np.flatnonzero(rows_of_part).tolist())
     chosen[~test] = selection.nested
     predicted = everyone.decide(chosen)
     predicted[~test] = findings.assessments["oof"].predicted
@@ -101,7 +105,10 @@ def combine(
         write_table(scratch / "combined.csv", header, rows)
         (scratch / "findings.json").write_text(findings.model_dump_json(), encoding="utf-8")
         (scratch / "metrics.json").write_text(json.dumps(findings.metrics(), indent=1))
-        write_report(scratch, findings, Context(title=path.stem, notes=notes))
+        identity = {
+            "SHA-256 of the predictions": hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+        }
+        write_report(scratch, findings, Context(path.stem, notes, identity, given.cases))
     with clear_errors(), FileLock(out / REGISTER_LOCK):
         log = RunLog(Store(out), "lesionboard-ensemble", result := fingerprint(findings))
         if not finished_run(log, result):

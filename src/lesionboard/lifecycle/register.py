@@ -1,6 +1,5 @@
 """Logging a study's result and registering its bundle. Doing it again changes nothing."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from filelock import FileLock
 
 from lesionboard.console import say
 from lesionboard.ensemble.records import Findings
-from lesionboard.inference.manifest import FILE_NAME, read_manifest
+from lesionboard.inference.manifest import bundle_hash, read_manifest
 from lesionboard.lifecycle.model_card import study_card
 from lesionboard.lifecycle.notebook import run_params, write_up
 from lesionboard.spec import fingerprint
@@ -29,11 +28,6 @@ from lesionboard.tracking.sketch import TEST_SKETCH, lowest_hashes, share_test_c
 from lesionboard.tracking.store import Store, clear_errors
 
 UNAPPLIED_TAG = "dvc.unapplied"
-
-
-def bundle_hash(bundle: Path) -> str:
-    """The manifest's hash, which covers the whole bundle since blobs are named by content."""
-    return hashlib.sha256((bundle / FILE_NAME).read_bytes()).hexdigest()[:24]
 
 
 def register(study: Study, journal: Journal | None = None) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from lesionboard.console import say
 from lesionboard.errors import ModelError, ParamsError
-from lesionboard.lifecycle.register import bundle_hash
+from lesionboard.inference.manifest import bundle_hash
 from lesionboard.study.lineage import environment_of
 from lesionboard.study.restoring import rebuild
 from lesionboard.tracking.registry import Registry, Version

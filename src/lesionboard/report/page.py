@@ -1,9 +1,8 @@
 """One self-contained HTML file, with its tables as CSV and its figures as SVG beside it."""
 
-import base64
-import io
-import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +12,16 @@ from PIL import Image
 from lesionboard.data.audit import Audit
 from lesionboard.ensemble.records import Findings
 from lesionboard.evaluation.titles import OUT_OF_FOLD_CUT_OFF, title
-from lesionboard.report import claims, comparisons, figures, tables
+from lesionboard.report import claims, comparisons, figures, mistakes, pictures, tables
 from lesionboard.report.checklist import checklist
 from lesionboard.report.flow import Flow
+from lesionboard.report.headline import cited, class_counts, in_set
+from lesionboard.report.limits import limits
+from lesionboard.report.numbering import Numbering
+from lesionboard.report.panels import Panel, side_by_side
+from lesionboard.report.pictures import Picture, data_address
 from lesionboard.report.tables import ReportTable
 from lesionboard.version import __version__
-
-
-@dataclass
-class Picture:
-    image: Image.Image
-    caption: str
-
-    @property
-    def address(self) -> str:
-        file = io.BytesIO()
-        self.image.save(file, "JPEG", quality=85)
-        return _data_address("image/jpeg", file.getvalue())
 
 
 @dataclass
@@ -38,6 +30,9 @@ class Context:
 
     title: str
     notes: list[str]
+    identity: dict[str, str]  # hashes of the data and the model
+    case_names: Sequence[str]
+    picture_of: Callable[[int], Image.Image] | None = None
     simulated: bool = False
     audit: Audit | None = None
     flow: ReportTable | None = None
@@ -53,16 +48,13 @@ class Context:
     features: dict[str, Any] | None = None
     regions: list[Picture] = field(default_factory=list)
     outlines: list[Picture] = field(default_factory=list)
-    mistakes: list[Picture] = field(default_factory=list)
     duplicates: list[Picture] = field(default_factory=list)
     attention: list[Picture] = field(default_factory=list)
 
 
-def _data_address(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
+def _tables(
+    findings: Findings, context: Context, wrong: list[mistakes.Mistake]
+) -> dict[str, ReportTable]:
     fusions = [member for member in findings.members if member.name in context.fusions]
     evidence = [
         [e.name, *e.diagnostics.values()] for e in findings.ensembles if e.combiner == "evidence"
@@ -90,6 +82,8 @@ def _tables(findings: Findings, context: Context) -> dict[str, ReportTable]:
         tables.units(findings),
         tables.subgroups(findings),
         tables.trust(findings),
+        mistakes.listed(wrong, context.case_names),
+        mistakes.confusions(wrong) if len(findings.classes) > 2 else None,
         ReportTable(
             "evidence",
             ["", "mean conflict", "mean uncommitted mass", "share that fell back"],
@@ -123,36 +117,45 @@ def write_figures(
     findings: Findings,
     features: dict[str, Any] | None = None,
     flow: Flow | None = None,
-) -> dict[str, bytes]:
+) -> dict[str, list[Panel]]:
     folder.mkdir(parents=True, exist_ok=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has the font
-        drawn = figures.draw(findings, features, flow)
-    for name, svg in drawn.items():
-        (folder / f"{name}.svg").write_bytes(svg)
+    drawn = figures.draw(findings, features, flow)
+    for name, panels in drawn.items():
+        (folder / f"{name}.svg").write_bytes(side_by_side(panels))
     return drawn
 
 
 def write_report(folder: Path, findings: Findings, context: Context) -> None:
     (folder / "tables").mkdir(parents=True, exist_ok=True)
-    found = _tables(findings, context)
+    wrong = mistakes.mistakes_of(findings)
+    found, galleries = _tables(findings, context, wrong), mistakes.galleries(wrong)
     for table in found.values():
         table.write(folder / "tables")
-    drawn = write_figures(folder / "figures", findings, context.features, context.diagram)
+    cases = ([own[0].case for own in gallery] for gallery in galleries.values())
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = environment.get_template("report.html").render(
-        findings=findings,
-        context=context,
-        tables=found,
-        figures={name: _data_address("image/svg+xml", svg) for name, svg in drawn.items()},
-        claims=claims,
-        out_of_fold_cut_off=OUT_OF_FOLD_CUT_OFF,
-        title=title,
-        part_title=tables.part_title,
-        version=__version__,
-    )
+    environment.globals |= {
+        "findings": findings,
+        "context": context,
+        "tables": found,
+        "figures": write_figures(folder / "figures", findings, context.features, context.diagram),
+        "galleries": galleries,
+        "addresses": context.picture_of and pictures.addresses(cases, context.picture_of, folder),
+        "cited": cited(findings),
+        "limits": limits(findings, context.audit, context.simulated),
+        "numbering": Numbering(),
+        "claims": claims,
+        "class_counts": class_counts,
+        "data_address": data_address,
+        "in_set": in_set,
+        "out_of_fold_cut_off": OUT_OF_FOLD_CUT_OFF,
+        "title": title,
+        "part_title": tables.part_title,
+        "today": date.today(),
+        "version": __version__,
+    }
+    page = environment.get_template("report.html").render()
     (folder / "report.html").write_text(page, encoding="utf-8")

@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from lesionboard.data.case import Case
+from lesionboard.data.case import Case, Scan
 from lesionboard.data.groups import members_of
 from lesionboard.ensemble.records import Findings
 from lesionboard.explain.overlay import overlay
-from lesionboard.inference.manifest import read_manifest
+from lesionboard.inference.manifest import bundle_hash, read_manifest
 from lesionboard.lifecycle.model_card import inputs_needed
 from lesionboard.report.case_table import CASE_TABLE, write_case_table
 from lesionboard.report.characteristics import characteristics
-from lesionboard.report.page import Context, Picture, write_figures, write_report
+from lesionboard.report.page import Context, write_figures, write_report
+from lesionboard.report.pictures import Picture
 from lesionboard.runtime import evenly_spaced
 from lesionboard.study.case_flow import flow_diagram, flow_table, places, scored_sets
-from lesionboard.study.outputs import Audited, Study
+from lesionboard.study.outputs import Audited, Study, data_hash
 
 PICTURES = 8
-SIDE = 320
+SIDE, ENLARGED_SIDE, LARGE_PICTURE = 320, 640, 1280  # pixels
 
 
 def run(root: Path) -> None:
@@ -37,8 +38,17 @@ def run(root: Path) -> None:
     shown = next(
         (record.name for record in findings.members if record.name in trained.attention), None
     )
+    cases = study.cases.internal + study.cases.external
     context = Context(
         title=study.params.name,
+        identity={
+            "data": data_hash(study.cases.internal, study.cases.clinical),
+            "bundle": bundle_hash(study.bundle),
+        },
+        case_names=[
+            case.image + f", frame {case.frame}" * (case.frame is not None) for case in cases
+        ],
+        picture_of=lambda index: _close_view(study.work.load(cases[index])),
         simulated=bool(study.params.data.simulated_patients),
         notes=plan.notes,
         audit=audited.audit,
@@ -59,7 +69,6 @@ def run(root: Path) -> None:
         features=features,
         regions=_regions(study),
         outlines=_outlines(study),
-        mistakes=_mistakes(study, findings),
         duplicates=_duplicates(study, audited),
         attention=[
             Picture(
@@ -71,7 +80,6 @@ def run(root: Path) -> None:
         ],
     )
     write_report(study.report.parent, findings, context)
-    cases = study.cases.internal + study.cases.external
     write_case_table(study.report.with_name(CASE_TABLE), cases, places(study), findings)
     if any(each.title for each in findings.assessments.values()):
         # For MLflow, since an external set's name may be a hospital's.
@@ -112,21 +120,18 @@ def _outlines(study: Study) -> list[Picture]:
     return pictures
 
 
-def _mistakes(study: Study, findings: Findings) -> list[Picture]:
-    """The most confident out-of-fold errors, one per patient."""
-    assessment, cases = findings.assessments["oof"], study.training_cases
-    probabilities, labels = np.array(assessment.probabilities), np.array(assessment.labels)
-    worst: dict[str, int] = {}
-    for index in np.argsort(probabilities[np.arange(len(labels)), labels]).tolist():
-        if assessment.predicted[index] != labels[index]:
-            worst.setdefault(cases[index].person, index)
-
-    def caption(index: int) -> str:
-        called = findings.classes[assessment.predicted[index]]
-        share = probabilities[index, labels[index]]
-        return f"{cases[index].label} (given {share:.0%}), called {called}"
-
-    return [_picture(study, cases[i], caption(i)) for i in list(worst.values())[:PICTURES]]
+def _close_view(scan: Scan) -> Image.Image:
+    """The whole picture or, of a large one, the lesion's surroundings."""
+    image = overlay(scan)
+    if box := scan.box:
+        side = max(LARGE_PICTURE, 3 * max(box.width, box.height))
+        x, y = (
+            max(0, min(start + (length - side) // 2, whole - side))
+            for start, length, whole in zip(box[:2], box[2:], image.size, strict=True)
+        )
+        image = image.crop((x, y, min(x + side, image.width), min(y + side, image.height)))
+    image.thumbnail((ENLARGED_SIDE, ENLARGED_SIDE))
+    return image
 
 
 def _duplicates(study: Study, audited: Audited) -> list[Picture]:
