@@ -1,6 +1,6 @@
 """A short Lesionboard run against AutoGluon MultiModal, on the same held-out patients.
 
-    against_autogluon.py PEER_PYTHON DATA [--external DATA] [--minutes 1] [--limit 900]
+    against_autogluon.py PEER_PYTHON DATA [--external DATA] [--minutes 1 2 5] [--limit 900]
 
 PEER_PYTHON is that of an environment with autogluon.multimodal. Both products get boxes, not masks.
 """
@@ -9,7 +9,6 @@ import argparse
 import json
 import subprocess
 import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -45,15 +44,14 @@ def score(labels, probabilities):
     return f"accuracy {np.mean(probabilities.argmax(axis=1) == labels):.3f}"
 
 
-def compare(options, root):
-    folder = root / "study"
+def run_ours(options, minutes, folder):
+    """Returns the held-out labels. It leaves the peer's sheets beside the study."""
+    root = folder.parent
     external = ["--external", options.external] if options.external else []
-    settings = ["--set", f"budget_minutes={options.minutes}", "--set", "data.regions=box"]
+    settings = ["--set", f"budget_minutes={minutes}", "--set", "data.regions=box"]
     settings += ["--set", "finder=null"]  # the peer is given its crops, and learns to find nothing
-    start = time.time()
     ours = measured("lesionboard", "init", folder, "--data", options.data, *external, *settings)[0]
     ours += measured("lesionboard", "run", folder)[0]
-    fitted = (folder / "outputs/bundle/bundle.json").stat().st_mtime - start
     with chdir(folder):
         study = Study(Path())
         held = study.held_out()["external" if options.external else "test"]
@@ -62,25 +60,31 @@ def compare(options, root):
         found = as_array(
             predict_ways(Model(study.bundle), held, ["given"], study.work.scans.load)["given"]
         )
-        print(f"Lesionboard: {score(labels, found)} on {len(held)} cases, {ours:.0f} s in all")
-        print(f"  {fitted:.0f} s until its bundle was written")
+        print(
+            f"Lesionboard, {minutes} min: {score(labels, found)} on {len(held)} cases, {ours:.0f} s in all"
+        )
         metrics = json.loads(Path("metrics.json").read_text())
         print(
             f"  out of fold, AUC {metrics['oof_auc']:.3f} and accuracy {metrics['oof_accuracy']:.3f}"
         )
-        print(*(f"  {member.describe()}" for member in study.plan.members.values()), sep="\n")
+        print(f"  {', '.join(study.plan.members)}", flush=True)
         cases, folds = study.training_cases, np.array(study.placed.places)[study.plan.cases]
         write_crops(study, [cases[i] for i in np.flatnonzero(folds > 0)], root / "train.csv")
         write_crops(study, [cases[i] for i in np.flatnonzero(folds == 0)], root / "tuning.csv")
         write_crops(study, held, root / "held.csv")
+    return labels
+
+
+def compare(options, root):
+    for minutes in options.minutes:
+        labels = run_ours(options, minutes, root / f"study-{minutes}")
     for batch in ("default", "16"):
         script = Path(__file__).with_name("autogluon_fit.py")
         words = [options.peer, "-I", script, root, batch, str(options.limit)]
         subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
         seconds, found = json.loads((root / f"{batch}.json").read_text())
         print(
-            f"AutoGluon, batch {batch}: {score(labels, found)}, {seconds:.0f} s of fitting; "
-            f"our bundle takes {fitted / seconds:.2f} of that, and the whole run {ours / seconds:.2f}",
+            f"AutoGluon, batch {batch}: {score(labels, found)}, {seconds:.0f} s of fitting",
             flush=True,
         )
 
@@ -90,7 +94,7 @@ if __name__ == "__main__":
     parser.add_argument("peer")
     parser.add_argument("data")
     parser.add_argument("--external")
-    parser.add_argument("--minutes", default="1")
+    parser.add_argument("--minutes", nargs="+", default=["1"])
     parser.add_argument("--limit", type=int, default=900)
     with tempfile.TemporaryDirectory() as scratch:
         compare(parser.parse_args(), Path(scratch))
