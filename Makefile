@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test test-quick test-slow lint
@@ -12,7 +12,9 @@ demo: .venv/installed-train
 
 test: lint test-quick
 
+# The tests start hundreds of processes, which may not be allowed to write bytecode.
 test-quick: .venv/installed-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: .venv/installed-dev

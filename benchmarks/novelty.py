@@ -47,9 +47,7 @@ def classifier(sets):
     x = np.vstack([looks[::2].reshape(-1, looks.shape[2]) for _, looks in sets])
     y = np.concatenate([[kind] * looks[::2, :, 0].size for kind, looks in sets])
     centre, spread = x.mean(axis=0), x.std(axis=0)
-    model = LogisticRegression(C=1, class_weight="balanced", max_iter=1000).fit(
-        (x - centre) / spread, y
-    )
+    model = LogisticRegression(class_weight="balanced", max_iter=1000).fit((x - centre) / spread, y)
     weights = model.coef_ / spread
     pairs = zip(model.classes_, weights, model.intercept_ - weights @ centre, strict=True)
     return {kind: {"weights": w.round(4).tolist(), "bias": round(b, 4)} for kind, w, b in pairs}

@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY constraints.txt /constraints.txt
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir --constraint /constraints.txt mlflow "psycopg[binary]" \

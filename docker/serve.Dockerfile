@@ -1,12 +1,13 @@
 # Build from the repository's root: docker build -f docker/serve.Dockerfile .
-FROM python:3.11-slim AS build
+# The full image has the compiler that pyjpegls needs.
+FROM python:3.14 AS build
 # "registry" follows an MLflow alias. "registry,explain" adds attention maps, and torch with them.
 ARG EXTRAS=registry
 COPY . /source
 RUN python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/venv /opt/venv
 RUN useradd --create-home --uid 1000 lesionboard
 USER 1000

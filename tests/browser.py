@@ -43,7 +43,7 @@ def visiting(browser, address, **options):
     yield page
     page.close()
     home = address.removesuffix("docs")
-    assert not faults
+    assert not faults, [fault.stack for fault in faults]
     assert all(url.startswith((home, "data:", "blob:")) for url in page.requested)
 
 

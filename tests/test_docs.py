@@ -70,7 +70,6 @@ def test_the_tutorial_and_how_tos_run_in_turn(tmp_path):
         names = {"benign": "良性", "malignant": "злокачественная"}
         write_rows(sheet, [row | {"label": names[row["label"]]} for row in read_rows(sheet)])
     shutil.copy(home / "other-hospital/images/P500-0.png", home / "scan.png")
-    shutil.copy(home / "other-hospital/masks/P500-0.png", home / "scan-mask.png")
     for page in ("tutorial", "how-to/compare-runs", "how-to/promote-and-serve", "how-to/hand-over"):
         script = "".join(blocks(f"docs/{page}.md", "sh"))
         with ExitStack() as servers:

@@ -12,5 +12,5 @@ jobs:
           fetch-depth: 0  # the test of released studies takes their code from git
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: bash .ci/run

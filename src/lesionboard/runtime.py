@@ -12,13 +12,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from lesionboard.container import cpu_limit
 
-T = TypeVar("T")
-R = TypeVar("R")
-S = TypeVar("S", bound=Any)
 Progress = Callable[[float, float], None]  # work done, work in all
 
 
@@ -31,18 +28,18 @@ def cores() -> int:
     return math.ceil(min(visible or 1, cpu_limit()))
 
 
-def evenly_spaced(items: S, most: int) -> S:
+def evenly_spaced[S: Any](items: S, most: int) -> S:
     """Up to `most` of the items, evenly spaced."""
     return items[:: max(1, math.ceil(len(items) / most))]
 
 
-def counted(results: Iterable[T], total: int, progress: Progress) -> Iterator[T]:
+def counted[T](results: Iterable[T], total: int, progress: Progress) -> Iterator[T]:
     for done, result in enumerate(results, 1):
         progress(done, total)
         yield result
 
 
-def in_threads(
+def in_threads[T, R](
     function: Callable[[T], R], items: Iterable[T], workers: int | None = None
 ) -> Iterator[R]:
     """`map` on every core, in order, holding only a few results at a time."""
@@ -57,7 +54,7 @@ def in_threads(
             yield pending.popleft().result()
 
 
-def in_forks(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_forks[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` in forked processes. Use it only in a fresh process: a thread pool can hang after a fork."""
     if sys.platform != "linux":
         yield from in_threads(function, items)

@@ -4,14 +4,13 @@ import hashlib
 import json
 import pkgutil
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
 from lesionboard.errors import ParamsError, suggestion
 
-T = TypeVar("T")
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
 
@@ -25,7 +24,7 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def look_up(name: str, registry: Mapping[str, T], what: str) -> T:
+def look_up[T](name: str, registry: Mapping[str, T], what: str) -> T:
     """A registered class, or one from another package, named as `module:Class`."""
     if name in registry:
         return registry[name]

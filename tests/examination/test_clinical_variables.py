@@ -140,7 +140,7 @@ def test_it_matches_logistic_regression_on_a_line_and_beats_it_on_a_curve():
         (terms, labels, x, _), (fresh, truth, fresh_x, _) = (
             simulated(n, seed, effect) for seed, n in enumerate((800, 5000))
         )
-        reference = LogisticRegression(C=100).fit(x, labels).predict_proba(fresh_x)
+        reference = LogisticRegression(alpha=0.01).fit(x, labels).predict_proba(fresh_x)
         assert (
             log_loss(truth, reference) - log_loss(truth, chosen(terms, labels).model(fresh))
             > margin

@@ -182,6 +182,7 @@ def test_the_finder_chooses_a_volumes_frame(with_normals, lesion, tmp_path):
         lesionboard.load(with_normals).predict(tmp_path / "loop.tiff", mask=lesion[1])
 
 
+@pytest.mark.slow
 def test_a_held_out_mask_changes_nothing_from_the_image_alone(outlined, two_nodes, tmp_path):
     """The second run is on Ray, whose nodes cannot read the study, so it checks that too."""
     before, copy = Study(outlined), shutil.copytree(outlined, tmp_path / "copy")
@@ -271,6 +272,7 @@ def test_no_folds_teacher_has_seen_that_fold(outlined, monkeypatch):
     assert np.allclose(own, out_of_fold, atol=0.03)  # the bundle's precision may be another
 
 
+@pytest.mark.slow
 def test_a_student_keeps_the_normal_class(with_normals, elsewhere, tmp_path):
     study = shutil.copytree(with_normals, tmp_path / "study")
     lesionboard.export(

@@ -94,6 +94,22 @@ def test_a_dropped_image_is_answered_under_its_own_name(page, agrees, lesion):
     assert [layer.count() for layer in layers] == [1, 0]
 
 
+def test_a_late_answer_is_not_shown_for_the_next_image(page, lesion):
+    held = []
+    page.route("**/predict", lambda route: held.append(route), times=1)
+    with page.expect_request("**/predict"):
+        page.set_input_files("#image", lesion[0].with_name("P502-0.png"))
+    page.route("**/preview", lambda route: held.append(route))
+    with page.expect_request("**/preview"):
+        page.set_input_files("#image", lesion)
+    page.wait_for_timeout(200)
+    with page.expect_request("**/preview"):  # the mask's, which keeps the new case waiting
+        held[1].continue_()
+    held[0].continue_()
+    page.wait_for_timeout(1500)
+    assert page.is_hidden("#result")
+
+
 def test_a_slip_keeps_the_outline_and_each_change_can_be_undone(page, agrees, lesion, tmp_path):
     alone = drop(page, lesion[0])
     clicked = stroke(page, [30, 30])

@@ -90,6 +90,7 @@ def test_listed_keys_still_follow_the_kinds_defaults(new_study, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_search_and_repeats_from_the_command_line(copy, study):
     tuned = {"kind": "finetune", "backbone": TINY, "view": {"size": 32}, "epochs": 1, "trials": 4}
     # The second rate diverges, which fails its trials and no more.

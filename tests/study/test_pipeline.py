@@ -34,6 +34,7 @@ def detach(study):
     return study / "data" / "source"
 
 
+@pytest.mark.slow
 def test_the_repositorys_root_reproduces_in_a_fresh_clone(tmp_path, study_settings):
     """With the tests' tiny network in place of the download, and fewer patients."""
     clone = tmp_path / "clone"

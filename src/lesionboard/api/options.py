@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from pydantic import ValidationError
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from lesionboard.inference.model import Model
 
 Place = str | Path
-S = TypeVar("S", bound=Spec)
 Settings = Mapping[str, Any] | Sequence[str]
 
 
@@ -31,7 +30,7 @@ class ReadingOptions(TypedDict, total=False):
     readers: Sequence[str]  # columns of scores or diagnoses to compare the model with
 
 
-def validated(schema: type[S], values: Any) -> S:
+def validated[S: Spec](schema: type[S], values: Any) -> S:
     try:
         return schema.model_validate(values)
     except ValidationError as error:

@@ -48,9 +48,9 @@ def _command(*words: Any) -> str:
 
 
 def _scores(
-    parts: Mapping[str, "Scores"],
+    parts: Mapping[str, Scores],
     positive: str | None,
-    point: "OperatingPoint | None",
+    point: OperatingPoint | None,
     unit: str = "cases",
 ) -> None:
     rows = [["", *(part.counted.replace("cases", unit) for part in parts.values())]]
@@ -68,7 +68,7 @@ def _scores(
         print(f"{point}.")
 
 
-def _comparisons(summary: "Summary", score: str, lead: str = "") -> None:
+def _comparisons(summary: Summary, score: str, lead: str = "") -> None:
     for name, estimate in summary.auc_within.items():
         print(f"{lead}AUC among cases with the same {name}: {estimate}.")
     for unit, rivals in summary.rivals.items():
@@ -92,7 +92,7 @@ def created(study: Path, copied: bool) -> None:
     print(f"Created {study}. Next: {_command('run', study)}")
 
 
-def scores(findings: "Findings", report: Path) -> None:
+def scores(findings: Findings, report: Path) -> None:
     for own in findings.ways.values() or [findings]:
         way = f", {title(own.way)}" if own.way else ""
         print(f"\nChosen{way}: {own.chosen} ({', '.join(own.winner.members)})")
@@ -126,12 +126,12 @@ def scores(findings: "Findings", report: Path) -> None:
     print(f"\nReport: {report}")
 
 
-def finished(findings: "Findings", study: Path) -> None:
+def finished(findings: Findings, study: Path) -> None:
     scores(findings, study / "outputs" / "report" / "report.html")
     print(f"Runs:   {_command('ui', study)}\nServe:  {_command('serve', study)}")
 
 
-def evaluation(found: "Evaluation") -> None:
+def evaluation(found: Evaluation) -> None:
     for own in filter(None, (found, found.other_way)):
         if own.way:
             print(f"\n{title(own.way).capitalize()}:")
@@ -149,7 +149,7 @@ def evaluation(found: "Evaluation") -> None:
     print(*found.notes, sep="\n")
 
 
-def audit(found: "Audit") -> None:
+def audit(found: Audit) -> None:
     print(
         f"{found.cases} cases, "
         + (f"{found.patients} patients" if found.patients else "no patient ids")
@@ -171,7 +171,7 @@ def audit(found: "Audit") -> None:
     )
 
 
-def versions(found: list["Version"]) -> None:
+def versions(found: list[Version]) -> None:
     measured = [json.loads(version.tags.get("scores", "{}")) for version in found]
     names = list(dict.fromkeys(name for each in measured for name in each))
     rows = (
@@ -187,14 +187,14 @@ def versions(found: list["Version"]) -> None:
     _table(["version", "aliases", *names, "data hash", "latency, ms"], rows)
 
 
-def reproduction(found: "Reproduction") -> None:
+def reproduction(found: Reproduction) -> None:
     verdict = "identical" if found.identical else "NOT identical"
     print(f"Rebuilt version {found.version} from commit {found.commit}: the bundle is {verdict}.")
     for difference in found.differences:
         print(f"Changed since: {difference}.")
 
 
-def distillation(found: "Distillation") -> None:
+def distillation(found: Distillation) -> None:
     print(f"Registered as version {found.version}, the student of version {found.teacher}.")
     print(
         f"It takes {found.megabytes:.0f} MB, and {found.latency_ms:.0f} ms a case where its teacher "
@@ -214,7 +214,7 @@ def freed(sizes: dict[str, int]) -> None:
             print(f"  {size / 1e6:,.1f} MB of {what}")
 
 
-def drift(found: "Drift") -> None:
+def drift(found: Drift) -> None:
     def listed(values: dict[str, float]) -> str:
         return ", ".join(f"{name} {value:.2f}" for name, value in values.items())
 

@@ -23,13 +23,13 @@ class Box(NamedTuple):
     width: int
     height: int
 
-    def clip(self, shape: tuple[int, ...]) -> "Box | None":
+    def clip(self, shape: tuple[int, ...]) -> Box | None:
         """The part that lies inside an image of this shape, if any."""
         x, y = max(self.x, 0), max(self.y, 0)
         right, bottom = min(self.x + self.width, shape[1]), min(self.y + self.height, shape[0])
         return Box(x, y, right - x, bottom - y) if right > x and bottom > y else None
 
-    def shift(self, x: int, y: int) -> "Box":
+    def shift(self, x: int, y: int) -> Box:
         return self._replace(x=self.x + x, y=self.y + y)
 
     @property
@@ -144,25 +144,25 @@ class Scan:
     aspect: float = 1.0  # a pixel's height over its width
     origin: tuple[int, int] = (0, 0)  # (x, y) of its corner in the stored frame, if cropped
     frame: int = 0
-    others: tuple["Scan", ...] = ()  # the mask's separate, smaller lesions, each on its own frame
-    slices: tuple["Scan", ...] = ()  # the same lesion on other frames of its mask volume
+    others: tuple[Scan, ...] = ()  # the mask's separate, smaller lesions, each on its own frame
+    slices: tuple[Scan, ...] = ()  # the same lesion on other frames of its mask volume
     solid: Solid | None = None
     no_lesion: str | None = None  # why a mask that is not empty gave no lesion
     click: tuple[int, int] | None = None
-    frames: tuple["Scan", ...] = ()  # those for a finder to search, when nothing chose one
+    frames: tuple[Scan, ...] = ()  # those for a finder to search, when nothing chose one
     stored_shape: tuple[int, ...] | None = field(default=None, compare=False)  # before cropping
 
-    def alone(self) -> "Scan":
+    def alone(self) -> Scan:
         """The image without its regions."""
         bare = replace(self, mask=None, box=None, click=None, no_lesion=None)
         return replace(bare, others=(), slices=(), solid=None)
 
-    def on_one_slice(self) -> "Scan":
+    def on_one_slice(self) -> Scan:
         """Each lesion on its largest slice only."""
         return replace(self, slices=(), others=tuple(own.on_one_slice() for own in self.others))
 
     @property
-    def findings(self) -> list["Scan"]:
+    def findings(self) -> list[Scan]:
         """A scan for each lesion, largest first."""
         return [self, *self.others]
 

@@ -35,7 +35,7 @@ class Ledger:
     folds: int
 
     @classmethod
-    def read(cls, path: Path, folds: int) -> "Ledger":
+    def read(cls, path: Path, folds: int) -> Ledger:
         if not path.exists():
             return cls({}, folds)
         table = read_table(path, lambda keys: "place" in keys, f"key and place: {RESET}")

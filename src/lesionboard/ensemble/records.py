@@ -110,11 +110,11 @@ class Findings(Spec):
     latency_ms: float = 0  # measured, for one case
     # With a finder: the way that these results are for, and the same results for the other way.
     way: Way | None = None
-    other_way: "Findings | None" = None
+    other_way: Findings | None = None
     repeats: list[dict[str, float]] = []  # each repeat's metrics, starting with these results'
 
     @property
-    def ways(self) -> dict[Way, "Findings"]:
+    def ways(self) -> dict[Way, Findings]:
         """The headline's first. Empty with no finder."""
         return {each.way: each for each in (self, self.other_way) if each and each.way}
 

@@ -46,7 +46,7 @@ class HeldOut:
     def fresh(self) -> list[Case]:
         return list(compress(self.cases, ~self.leaks))
 
-    def with_regions(self, predictions: Sequence[Prediction]) -> tuple["HeldOut", list[Prediction]]:
+    def with_regions(self, predictions: Sequence[Prediction]) -> tuple[HeldOut, list[Prediction]]:
         """Only the cases that have a region, and their predictions."""
         kept = np.array([case.region != "none" for case in self.cases])
         left_out = self.left_out + Counter({"without a region": int((~kept).sum())})

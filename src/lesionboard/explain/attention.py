@@ -65,7 +65,7 @@ def _networks(inputs: Inputs, replica: Replica) -> Iterator[tuple[NetworkSource,
         start += width
 
 
-def _feature_map(inputs: Inputs, source: NetworkSource) -> tuple[np.ndarray, "Tail"]:
+def _feature_map(inputs: Inputs, source: NetworkSource) -> tuple[np.ndarray, Tail]:
     """The feature map cached by the prediction, without the mirrored inputs."""
     # Pooled zones need no torch, which takes seconds to import.
     from lesionboard.explain.tail import tail_of

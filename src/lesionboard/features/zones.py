@@ -37,7 +37,7 @@ def lesion_zones(outline: np.ndarray) -> np.ndarray:
     outward, inward = (cv2.distanceTransform(a, cv2.DIST_L2, 3) for a in (1 - inside, inside))
     # With no edge in the view, OpenCV gives the largest float.
     distance = (outward - inward).clip(-1e6, 1e6) / np.float32(
-        np.sqrt(max(inside.sum(), 1) / np.pi)
+        np.sqrt(max(int(inside.sum()), 1) / np.pi)
     )
     ring = (distance > 0) & (distance < RING)
     return np.stack([distance < CORE, np.abs(distance) < RIM, ring, np.ones_like(ring)])

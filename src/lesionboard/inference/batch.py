@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from lesionboard.inference.model import Model
 from lesionboard.inference.seen import Seen
 from lesionboard.inference.sources.base import Inputs
 from lesionboard.runtime import Progress, counted, in_threads, quietly
-
-R = TypeVar("R")
 
 
 def reader() -> Callable[[Entry], Scan]:
@@ -70,7 +68,7 @@ def answer_entry(
     return lesion, Answered(prediction, header_id(stack), {})
 
 
-def with_examinations(
+def with_examinations[R](
     model: Model, entries: Sequence[Entry], results: Iterable[R], problems: list[Problem]
 ) -> Iterator[tuple[R, Examination | None]]:
     """The results in order. Each is held back only until every view of its lesion has come."""

@@ -25,7 +25,7 @@ class Reasoned:
     clinical_only: np.ndarray | None = None
     missing: list[str] = field(default_factory=list)
 
-    def with_clinical(self, clinical: Clinical | None, values: Mapping[str, Value]) -> "Reasoned":
+    def with_clinical(self, clinical: Clinical | None, values: Mapping[str, Value]) -> Reasoned:
         if clinical is None:
             return self
         kinds, known = clinical.fused.kinds, clinical.known(values)
@@ -38,7 +38,7 @@ class Reasoned:
             [name for name in kinds if name not in known],
         )
 
-    def calibrated(self, engine: Engine, calibration: str | None) -> "Reasoned":
+    def calibrated(self, engine: Engine, calibration: str | None) -> Reasoned:
         if calibration:
             self.probabilities = engine.step(calibration)(self.probabilities)
         return self

@@ -78,7 +78,7 @@ class Manifest(Ensemble):
             return ["given"]
         return ["alone", "given"] if self.headline == "alone" else ["given", "alone"]
 
-    def answering(self, way: Way) -> "Manifest":
+    def answering(self, way: Way) -> Manifest:
         """The manifest with that way's ensemble as its own."""
         return self.model_copy(update=dict(self.alone)) if way == "alone" and self.alone else self
 

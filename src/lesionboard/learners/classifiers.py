@@ -21,7 +21,7 @@ from lesionboard.learners.folds import assign_folds
 from lesionboard.learners.ridge import CalibratedRidge
 
 INNER_FOLDS = 3
-STRENGTHS = (1, 4, 16, 64)  # C, times the number of features
+STRENGTHS = (1, 4, 16, 64)  # the number of features, over the penalty
 
 
 def _inner_splits(y: np.ndarray, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -40,12 +40,12 @@ class TunedLogistic(ClassifierMixin, BaseEstimator):
         for fit, held in _inner_splits(y, groups):
             model = LogisticRegression(warm_start=True, tol=1e-3)
             for index, strength in enumerate(STRENGTHS):
-                model.set_params(C=strength / x.shape[1]).fit(x[fit], y[fit])
+                model.set_params(alpha=x.shape[1] / strength).fit(x[fit], y[fit])
                 losses[index] -= log(model.predict_proba(x[held]))[
                     np.arange(held.sum()), y[held]
                 ].sum()
         strength = STRENGTHS[int(losses.argmin())]
-        self.model_ = LogisticRegression(C=strength / x.shape[1], max_iter=300).fit(x, y)
+        self.model_ = LogisticRegression(alpha=x.shape[1] / strength, max_iter=300).fit(x, y)
         return self
 
     def to_step(self) -> Step:

@@ -26,7 +26,7 @@ class Watched:
     load: Callable[[str], Model]
 
 
-def open_registry(reference: str | Path) -> tuple["Registry", str]:
+def open_registry(reference: str | Path) -> tuple[Registry, str]:
     """The registry of a study or an address, and the alias or version that it means."""
     from lesionboard.tracking.registry import CHAMPION, Registry
     from lesionboard.tracking.store import Store

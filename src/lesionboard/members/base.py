@@ -97,7 +97,7 @@ class Member(Spec, ABC):
     search: Space = {}
     trials: int = Field(20, ge=1, le=1000)
 
-    _by_fold: dict[int, "Member"] = PrivateAttr({})
+    _by_fold: dict[int, Member] = PrivateAttr({})
 
     @abstractmethod
     def fit(self, job: Job, fold: Fold, bag: int) -> Task:
@@ -117,7 +117,7 @@ class Member(Spec, ABC):
         """What it looks at. Members that look at the same thing share one vote."""
         return self.kind
 
-    def linked(self, members: Mapping[str, "Member"]) -> Self:
+    def linked(self, members: Mapping[str, Member]) -> Self:
         """A copy that is linked to the members it `uses`, ready to be trained."""
         return self
 
@@ -158,13 +158,13 @@ class Member(Spec, ABC):
         pairs = ((key, value) for key, values in self.search.items() for value in extremes(values))
         return [self.with_values({key: value}) for key, value in pairs]
 
-    def settled(self, by_fold: dict[int, "Member"]) -> Self:
+    def settled(self, by_fold: dict[int, Member]) -> Self:
         """A copy that knows what each fold's search chose."""
         member = self.model_copy()
         member._by_fold = by_fold
         return member
 
-    def in_fold(self, fold: Fold) -> "Member":
+    def in_fold(self, fold: Fold) -> Member:
         return self._by_fold.get(fold.number, self)
 
     def random(self, fold: Fold, bag: int) -> np.random.Generator:

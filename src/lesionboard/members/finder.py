@@ -42,7 +42,7 @@ class Marked(Spec):
         return [mark.outline for mark in self.marks[case] if mark.confidence >= CONVINCING]
 
     @classmethod
-    def read(cls, folder: Path) -> "Marked":
+    def read(cls, folder: Path) -> Marked:
         return cls.model_validate_json((folder / "marked.json").read_bytes())
 
 
@@ -52,7 +52,7 @@ class FinderSchedule:
     final: list[Task]
 
     @classmethod
-    def of(cls, plan: FinderPlan, job: Job, refit: bool) -> "FinderSchedule":
+    def of(cls, plan: FinderPlan, job: Job, refit: bool) -> FinderSchedule:
         assert job.maps is not None
         maps = job.maps
         close = plan.close_network

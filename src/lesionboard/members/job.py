@@ -121,7 +121,7 @@ class Job:
         job.maps = maps
         return job
 
-    def subset(self, positions: np.ndarray) -> "Job":
+    def subset(self, positions: np.ndarray) -> Job:
         """The job for some of the cases, in the same folds. Classes that they lack are dropped."""
         if len(positions) == len(self.cases):
             return self

@@ -34,7 +34,7 @@ class Student(Zones):
     # By a case's key, (folds, classes): what the teacher says when it has not seen that fold.
     _taught: Mapping[str, np.ndarray] = PrivateAttr({})
 
-    def taught(self, answers: Mapping[str, np.ndarray]) -> "Student":
+    def taught(self, answers: Mapping[str, np.ndarray]) -> Student:
         student = self.model_copy()
         student._taught = answers
         return student

@@ -27,7 +27,7 @@ class Answers(Spec):
     other_findings: dict[int, list[list[float]]] = {}  # by training case, its further lesions
 
     @classmethod
-    def of(cls, by_case: Mapping[int, np.ndarray], blobs: Blobs) -> "Answers":
+    def of(cls, by_case: Mapping[int, np.ndarray], blobs: Blobs) -> Answers:
         """From each case's (lesions, classes)."""
         first = np.array([by_case[case][0] for case in range(len(by_case))])
         shares = first / first.sum(axis=1, keepdims=True)
@@ -62,7 +62,7 @@ class Schedule:
     final: list[Task]
 
     @classmethod
-    def of(cls, member: Member, job: Job, refit: bool) -> "Schedule":
+    def of(cls, member: Member, job: Job, refit: bool) -> Schedule:
         def bags(fold: Fold) -> list[Task]:
             own = member.in_fold(fold)
             return [own.fit(job.without_folds(), fold, bag) for bag in range(own.bags)]

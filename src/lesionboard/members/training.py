@@ -59,7 +59,7 @@ class Training:
     def finder_schedule(self) -> FinderSchedule | None:
         return FinderSchedule.of(self.finder, self.every, self.refit) if self.finder else None
 
-    def tasks_of(self, members: Mapping[str, Member], name: str) -> "MemberTasks":
+    def tasks_of(self, members: Mapping[str, Member], name: str) -> MemberTasks:
         member = members[name].linked(members)
         whole = reads_whole_image(member)
         job = self.every if whole else self.outlined_job

@@ -46,7 +46,7 @@ def characteristics(parts: Mapping[str, Sequence[Case]], named: Sequence[str]) -
             n - len({person for person, _ in part}) for n, part in zip(sizes, known, strict=True)
         ]
         if any(missing):
-            rows.append([name, "missing", *map(_share, missing, sizes)])
+            rows.append([name, "missing", *map(_share, missing, sizes, strict=True)])
     return ReportTable("cohort", ["", "", *parts], rows)
 
 

@@ -113,7 +113,7 @@ def _miscalibrated(findings: Findings) -> Iterator[str]:
         ]
         if faults:
             _, fault, name = max(faults)
-            yield f"The probabilities of {name} are {fault} {in_set(part, own)}: recalibrate before use there."
+            yield f"The probabilities of {name} are {fault} {in_set(part, own)}: recalibrate there."
 
 
 def _calibration_faults(scores: dict[str, Estimate]) -> Iterator[tuple[float, str]]:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
@@ -43,7 +43,6 @@ from lesionboard.serving.schemas import (
 from lesionboard.serving.uploads import Upload, Uploads, one_case
 from lesionboard.version import __version__
 
-T = TypeVar("T")
 MAX_WORKERS = 4
 STATIC = Path(__file__).with_name("static")
 PAGE_POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
@@ -103,7 +102,7 @@ def create_app(
     app.add_middleware(Gate, api_key=api_key, hosts=hosts, registry=metrics)
     _name_causes(app)
 
-    async def work(function: Callable[..., T], *arguments: Any) -> T:
+    async def work[T](function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.wrap_future(workers.submit(function, *arguments))
 
     def classify(model: Model, upload: Upload) -> Prediction:

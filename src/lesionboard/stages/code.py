@@ -19,7 +19,7 @@ def run(root: Path) -> None:
     text, cache = (root / "params.yaml").read_text("utf-8", "replace"), root / ".cache"
     try:
         params = YAML(typ="safe").load(text)
-    except (YAMLError, RecursionError):
+    except YAMLError, RecursionError:
         params = None  # the next stage says what is wrong
     facts = {
         "code": study_code(text),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -31,8 +31,6 @@ from lesionboard.spec import fingerprint
 from lesionboard.study.params import Params, read_params, scaled
 from lesionboard.tracking.location import study_home
 from lesionboard.versioning import TRAINING, code_hash
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -66,7 +64,7 @@ class TrainedMembers:
     attention: dict[str, str]
     texture: str | None
     marked: Marked | None = None
-    repeats: list["TrainedMembers"] = field(default_factory=list)
+    repeats: list[TrainedMembers] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)  # the key of each that they rest on
 
 
@@ -74,9 +72,9 @@ class TrainedMembers:
 class Chosen:
     findings: Findings  # out of fold only
     best_member_calibration: Calibration
-    alone: "Chosen | None" = None
+    alone: Chosen | None = None
 
-    def of(self, way: Way) -> "Chosen":
+    def of(self, way: Way) -> Chosen:
         return self.alone if way == "alone" and self.alone else self
 
 
@@ -107,7 +105,7 @@ class Study:
         with atomic(self.outputs / name) as scratch:
             scratch.write_bytes(TypeAdapter(type(value)).dump_json(value))
 
-    def read(self, name: str, kind: type[T]) -> T:
+    def read[T](self, name: str, kind: type[T]) -> T:
         if not (self.outputs / name).is_file():
             raise ModelError(f"{self.outputs / name} is missing: use lesionboard run, or dvc pull")
         return TypeAdapter(kind).validate_json((self.outputs / name).read_bytes())

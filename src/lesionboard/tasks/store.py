@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lesionboard.blobs import Blobs
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class TaskStore:
     # On a remote worker, this calls a function with the store on the study's machine.
     call_home: Callable[..., Any] | None = field(default=None, kw_only=True)
 
-    def on_driver(self, function: Callable[..., T], *arguments: Any) -> T:
+    def on_driver[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """`function(store, *arguments)`, on the machine that holds the study."""
         if self.call_home:
             return self.call_home(function, *arguments)

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lesionboard.spec import Spec, fingerprint
 from lesionboard.versioning import outside_code
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +22,7 @@ class Task(Keyed):
 
     function: Callable[..., None]
     arguments: tuple[Any, ...]
-    needs: tuple["Task", ...]
+    needs: tuple[Task, ...]
     folder: Path
     seconds: float  # of one core, estimated
     accelerated: bool  # whether it uses a GPU where there is one
@@ -53,7 +51,7 @@ def make_task(
     return Task(key, function, given, tuple(needs), root / key, seconds, accelerated)
 
 
-def replaced(value: Any, kind: type[T], by: Callable[[T], Any]) -> Any:
+def replaced[T](value: Any, kind: type[T], by: Callable[[T], Any]) -> Any:
     """A copy with `by` applied to each value of the given type, also inside lists."""
     if isinstance(value, list):
         return [replaced(item, kind, by) for item in value]

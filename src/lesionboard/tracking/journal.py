@@ -54,7 +54,7 @@ def journal_folder(home: Path) -> Path:
     return home / ".cache" / "journal" / fingerprint(server_uri(home))
 
 
-def journals(home: Path, identity: str = "") -> list["Journal"]:
+def journals(home: Path, identity: str = "") -> list[Journal]:
     return [Journal(path) for path in sorted(journal_folder(home).glob(f"{identity}*.jsonl"))]
 
 

@@ -70,7 +70,7 @@ class Stack(ABC):
         return self.frame(index)
 
     @property
-    def whole(self) -> "Stack":
+    def whole(self) -> Stack:
         """The file with all its phases."""
         return self
 
@@ -78,7 +78,7 @@ class Stack(ABC):
     def phase_count(self) -> int:
         return 1 if self.phases is None else int(self.phases.max()) + 1
 
-    def in_phase(self, phase: int) -> "Stack":
+    def in_phase(self, phase: int) -> Stack:
         return _Phase(self, phase)
 
     @property

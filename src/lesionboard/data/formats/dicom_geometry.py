@@ -105,5 +105,5 @@ def _time(frame: Frame, key: str) -> float:
     value = functional_group(dataset, "FrameContentSequence", index).get(key)
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return 0.0

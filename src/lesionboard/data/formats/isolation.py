@@ -9,18 +9,17 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lesionboard.errors import DataError
 
-T = TypeVar("T")
 MAX_SECONDS = 120
 
 # Keyed by process, since a fork must not share its parent's children.
 _idle: dict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
 
 
-def isolated(function: Callable[..., T], *arguments: Any) -> T:
+def isolated[T](function: Callable[..., T], *arguments: Any) -> T:
     """`function(*arguments)`, in a child that is kept for the next call. Threads each get their own."""
     idle = _idle[os.getpid()]
     try:

@@ -43,6 +43,6 @@ class Volume(Stack):
         where = (slice(None), slice(None), depth, time)[: self.dimensions]
         return apply_orientation(np.asarray(self.voxels[where]), self.turn)
 
-    def with_affine(self, affine: np.ndarray) -> "Volume":
+    def with_affine(self, affine: np.ndarray) -> Volume:
         colour = self.dimensions < len(self.voxels.shape)
         return Volume(self.voxels, affine, self.zooms, colour=colour)

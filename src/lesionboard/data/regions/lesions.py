@@ -28,7 +28,7 @@ class Lesion(NamedTuple):
     frame: int
     box: Box
     inside: np.ndarray  # its pixels, within the box
-    slices: tuple["Lesion", ...] = ()  # on some of its other frames
+    slices: tuple[Lesion, ...] = ()  # on some of its other frames
     voxels: np.ndarray | None = None  # on all of its frames
 
     @property

@@ -88,7 +88,7 @@ def _exact(tall: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.nda
     numbered = not (values % 1).any() and np.abs(values.astype(float)).max() <= SMALL_NUMBERS
     if not numbered and 2 * solid <= len(values):
         return None
-    kept = counts >= min(FEWEST_PIXELS, counts.max())
+    kept = counts >= min(FEWEST_PIXELS, int(counts.max()))
     renumbered = np.append(0, np.cumsum(kept) * kept).astype(np.int32)
     return values[kept], renumbered[numbers.astype(np.int32)]
 

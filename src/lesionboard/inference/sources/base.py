@@ -22,7 +22,7 @@ class Inputs:
         self._done: dict[Hashable, np.ndarray] = {}
         self._of_picture: dict[Hashable, np.ndarray] = {}  # what no region changes
 
-    def of(self, scan: Scan) -> "Inputs":
+    def of(self, scan: Scan) -> Inputs:
         """The inputs of another region. On the same picture, the whole-image work is shared."""
         inputs = Inputs(scan, self.engine)
         if scan.pixels is self.scan.pixels:
@@ -42,18 +42,18 @@ class Inputs:
         return self.once(view, lambda: view.render(self.scan), view)
 
     @cached_property
-    def _other_slices(self) -> list["Inputs"]:
+    def _other_slices(self) -> list[Inputs]:
         return [self.of(scan) for scan in self.scan.slices]
 
     @property
-    def slices(self) -> list["Inputs"]:
+    def slices(self) -> list[Inputs]:
         """These inputs, and those of the lesion's other slices in a volume."""
         return [self, *self._other_slices]
 
-    def on_one_slice(self) -> "Inputs":
+    def on_one_slice(self) -> Inputs:
         return self.of(self.scan.on_one_slice()) if self.scan.slices else self
 
-    def features(self, source: "Source") -> np.ndarray:
+    def features(self, source: Source) -> np.ndarray:
         """(the view's inputs on each slice, features) of float32."""
 
         def extract() -> np.ndarray:

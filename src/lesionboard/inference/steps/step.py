@@ -54,7 +54,7 @@ class Step:
 
     operation: str
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    children: list["Step"] = field(default_factory=list)
+    children: list[Step] = field(default_factory=list)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """(rows, inputs) to (rows, outputs)."""

@@ -1,5 +1,5 @@
 // Files that are dropped or chosen: which is the image, which the mask, and whose case they are.
-import { answerCase, refreshModel } from "./answering.js";
+import { answerCase, refreshModel, withdrawAnswer } from "./answering.js";
 import { clearVariables } from "./clinical.js";
 import { $, say } from "./dom.js";
 import { Refusal, form, getJson } from "./service.js";
@@ -31,6 +31,7 @@ async function openImage(file, signal) {
   }
   state.views.push(view);
   showView(view);
+  withdrawAnswer();
 }
 
 // Returns the refusal of a mask that is kept until its label is given.

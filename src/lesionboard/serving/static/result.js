@@ -22,7 +22,7 @@ export function resultOf(answer, views, model) {
   const rest = ranked.slice(MOST_CLASSES);
   const about = views.map((view) => {
     const lines = aboutImage(view, model).filter(Boolean);
-    return views.length > 1 ? [`${view.title}.`, ...lines].join(" ") : lines;
+    return views.length > 1 ? [`${view.shortTitle}:`, ...lines].join(" ") : lines;
   });
   return [
     element("h2", answer.prediction, { id: "prediction" }),

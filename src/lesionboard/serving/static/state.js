@@ -66,7 +66,8 @@ export function render() {
   $("mask-name").textContent = `Mask: ${mask?.name}`;
   $("undo").disabled = !view.earlier.length;
   $("clear").disabled = !view.isMarked;
-  $("heat-key").hidden = !model.explains;
+  const hasNoMap = view.heat && !Object.keys(view.heat.methods).length; // no member is a network
+  $("heat-key").hidden = !model.explains || Boolean(hasNoMap);
   $("heat-meaning").textContent = model.maps_tissue ? "Chance of tumour" : "Weight in the answer";
   showField("phase", view.picture.phases > 1);
   showField("mask-label", Boolean(mask));

@@ -50,6 +50,10 @@ export class View {
     return [this.name, this.file.name].filter(Boolean).join(": ");
   }
 
+  get shortTitle() {
+    return this.name || this.file.name;
+  }
+
   fields(model) {
     const { mask, label, outline, box, click, frame } = this.marks;
     const chosenForUs = mask || (model.finder && !this.isMarked);

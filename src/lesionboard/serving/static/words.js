@@ -73,7 +73,7 @@ export function aboutImage(view, model) {
 
 export function contributions(answer, views, model) {
   const target = model.positive_class ?? answer.prediction;
-  const own = views.map((view) => `From ${view.title} by itself, the chance of ${target} is ${percent(view.answer.probabilities[target])}.`);
+  const own = views.map((view) => `From ${view.shortTitle} by itself, the chance of ${target} is ${percent(view.answer.probabilities[target])}.`);
   const parts = Object.entries(answer.parts).filter(([, odds]) => Math.abs(odds) >= LEAST_LOG_ODDS);
   return [
     ...(views.length > 1 ? own : []),
@@ -86,4 +86,4 @@ export const wrongKind = (views) =>
   `${all(views.map((view) => view.title))} ${views.length > 1 ? "are" : "is"} not the kind of image that this model learnt from, ` +
   "so no class is given. Check the file, the modality and the organ.";
 
-export const modelName = ({ name, version }) => `${name}${version ? `, version ${version}` : ""}`;
+export const modelName = ({ name, version }) => (/^\d/.test(version) ? `${name}, version ${version}` : name);
