@@ -30,7 +30,9 @@ def tissue(seed, shape, top, dtype):
     cv2.ellipse(
         body, (width // 2, height // 2), (width * 3 // 10, height * 3 // 7), 0, 0, 360, 1, -1
     )
-    return (body * top * (0.9 * smooth + 0.1 * random.random(shape, np.float32))).astype(dtype)
+    return (
+        body * np.float32(top) * (0.9 * smooth + 0.1 * random.random(shape, np.float32))
+    ).astype(dtype)
 
 
 def frames(seed, shape, top, dtype):

@@ -6,12 +6,15 @@ from typing import Any
 import timm
 import torch
 import torchvision
+from huggingface_hub import constants as hub
 from safetensors.torch import load_file
 from timm.models import VGG, VisionTransformer
 from torch import nn
 
 from lesionboard.errors import ModelError, ParamsError, suggestion
 from lesionboard.learners.networks.weights import weights_file
+
+LONGEST_TIMEOUT = 24 * 3600  # seconds
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
@@ -78,12 +81,19 @@ def check_name(name: str, pretrained: bool, local: Path | None) -> None:
         )
 
 
+def _cap_hub_timeouts() -> None:
+    """Some sites set years to mean never, which overflows the client's wait for a connection."""
+    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
+    hub.HF_HUB_DOWNLOAD_TIMEOUT = min(hub.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_TIMEOUT)
+
+
 def create_network(name: str, size: int, pretrained: bool, weights_dir: str | None) -> Any:
     """A network without its classifier. Weights that cannot be had are an error, never random."""
     local = weights_file(weights_dir, name) if pretrained and weights_dir else None
     check_name(name, pretrained, local)
     if local and not local.is_file():
         raise ModelError(f"No weights for {name!r}: put {local.name} into {local.parent}")
+    _cap_hub_timeouts()
     try:
         if name == "alexnet":
             network = AlexNet("IMAGENET1K_V1" if pretrained and not local else None)
