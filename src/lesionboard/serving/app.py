@@ -166,7 +166,7 @@ def create_app(
     @keyed.post("/identify", responses=FAILURES)
     async def identify(file: UploadFile) -> FileRole:
         """Whether a file looks like an image or a mask."""
-        return FileRole(role="mask" if await work(is_mask, await file.read()) else "image")
+        return FileRole(role="mask" if await work(lambda: is_mask(file.file.read())) else "image")
 
     @keyed.get("/model")
     async def model() -> ModelFacts:

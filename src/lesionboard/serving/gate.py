@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_BODY = 128 * 2**20
+MAX_BODY = 512 * 2**20  # an uncompressed colour loop of 300 frames takes over 400 MB
 MAX_IN_FLIGHT = 32
 # An upload's deadline is this grace period, plus a second for each so many bytes received.
 GRACE_SECONDS, SLOWEST_BYTES_A_SECOND = 10, 2**17
