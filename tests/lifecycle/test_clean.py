@@ -61,6 +61,10 @@ def test_a_cache_that_other_projects_may_share_is_left_alone(copy, tmp_path):
     assert foreign.exists()
 
 
+def test_clean_prints_no_warning_of_dvcs(copy):
+    assert "WARNING" not in cli("clean", copy).stderr
+
+
 def test_clean_is_refused_during_a_run_and_outside_a_study(copy, tmp_path):
     with FileLock(copy / ".cache/run.lock"):
         assert "Another run" in cli("clean", copy, ok=False).stderr

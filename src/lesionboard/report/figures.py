@@ -75,7 +75,10 @@ def _roc(findings: Findings) -> Iterator[Any]:
     """The positive class in every set, or else every class in the set to cite."""
     if positive := findings.assessments["oof"].summary.positive_class:
         axes = new_axes(f"ROC curves for {positive}", *ROC_AXES)
-        lines = [(own, positive, {"label": shortened(name)}) for name, own in _parts(findings)]
+        lines = [
+            (own, positive, {"label": f" {shortened(own.title or name)}"})
+            for name, own in _parts(findings)
+        ]
     else:
         own = findings.assessments[part := cited(findings).part]
         axes = new_axes(f"ROC curves, {part_title(part, own)}", *ROC_AXES)

@@ -71,6 +71,8 @@ def _few_cases(findings: Findings, own: Assessment, where: str) -> Iterator[str]
     elif few:
         counts = " and ".join(f"{count} {name}" for name, count in few.items())
         yield f"There are only {counts} case(s) {where}, so the intervals are wide."
+    elif own.summary.patients < 2 * FEW and not own.summary.unidentified:
+        yield f"The cases {where} come from only {own.summary.patients} patients, so the intervals are wide."
 
 
 def _elsewhere(findings: Findings) -> Iterator[str]:

@@ -67,6 +67,7 @@ def remove_unplanned_members(study: Study) -> None:
 def collect_dvc_garbage(study: Study) -> None:
     """Keep what the workspace names, or any commit: of a branch, stash, experiment or run."""
     commits = git(study.root, "rev-list", "--all", "--reflog", "--full-history", "--", ".").split()
+    quiet_dvc()  # it warns of each output that a commit from before the first run lacks
     try:
         with Repo(str(study.root)) as repo, repo.lock:
             cache = repo.cache.local
