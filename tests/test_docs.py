@@ -45,6 +45,7 @@ def test_every_key_of_params_is_documented():
     assert keys - words == set()
 
 
+@pytest.mark.slow
 def test_a_kind_and_a_combiner_from_outside_work_as_documented(copy, tmp_path):
     page = "docs/how-to/extend.md"
     for code in blocks(page, "python"):

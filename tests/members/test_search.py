@@ -42,6 +42,7 @@ def searched(work, cases, labels, trials):
     return best, schedule.out_of_fold(job)
 
 
+@pytest.mark.slow
 def test_fifty_trials_on_shuffled_labels_score_at_chance(tmp_path):
     """The member draws a few cases at random, so trials differ by nothing but luck."""
     work, cases = (

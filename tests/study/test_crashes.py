@@ -74,7 +74,8 @@ def assert_ends_like(folder, study, parents=1):
     assert not list((folder / "outputs").rglob(".partial-*"))
 
 
-@pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kills", [1, 20])
 def test_a_killed_run_ends_like_an_unbroken_one(kills, new_study, study, tmp_path):
     draw = random.Random(kills)
 

@@ -168,6 +168,7 @@ def test_a_fresh_clone_pulls_and_serves(copy, source, tmp_path):
     assert (clone / "outputs/code.txt").read_text() == (copy / "outputs/code.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_moved_study_serves_and_experiments_log_to_its_store(copy, tmp_path):
     assert lesionboard.load(copy).version == "1"
     moved = copy.rename(tmp_path / "moved on")
