@@ -42,10 +42,9 @@ def cited(findings: Findings) -> Cited:
         why += " It is the largest external set: give the others too." * (len(external) > 1)
     elif "test" in sets and is_citable("test"):
         part = "test"
-        why = (
-            "These cases took no part in any fit or choice of this run. The out-of-fold score rests "
-            "on more cases, so give it too."
-        )
+        why = "These cases took no part in any fit or choice of this run."
+        if sets["oof"].summary.cases > sets[part].summary.cases:
+            why += " The out-of-fold score rests on more cases, so give it too."
     else:
         part = "oof"
         lack = (
