@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from browser import chromium
 from builders import NAME, TINY, cli, descendants, lesion_set, started, watched
 from hypothesis import settings
 
@@ -104,6 +105,12 @@ def source(study):
 @pytest.fixture(scope="session")
 def bundle(study):
     return study / "outputs" / "bundle"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import mlflow
 import numpy as np
 import pandas
 import pytest
-from browser import chromium, drop, needs_chromium, saved, visiting
+from browser import drop, needs_chromium, saved, visiting
 from builders import TINY, cli, read_rows, server, write_rows
 from sklearn.metrics import roc_auc_score
 
@@ -204,9 +204,9 @@ def test_an_edited_value_refits_the_fusion_and_no_member(liver, tmp_path):
 
 
 @needs_chromium
-def test_the_page_takes_an_examination_and_forgets_it_for_the_next(new, client):
+def test_the_page_takes_an_examination_and_forgets_it_for_the_next(browser, new, client):
     rows = new[0][:3]
-    with chromium() as browser, visiting(browser, client.base_url) as page:
+    with visiting(browser, client.base_url) as page:
         page.get_by_label("age", exact=True).fill(rows[0]["Age"])
         page.get_by_label("sex").select_option(rows[0]["sex"].lower())
         for row in rows:

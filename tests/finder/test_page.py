@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from browser import (
     PHONE,
-    chromium,
     downloaded,
     drop,
     needs_chromium,
@@ -25,12 +24,6 @@ import lesionboard
 
 pytestmark = needs_chromium
 SQUARE = [[20, 20], [44, 20], [44, 44], [20, 44]]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from browser import PHONE, chromium, needs_chromium, visiting
+from browser import PHONE, needs_chromium, visiting
 from builders import command, read_rows, simulated_members, write_rows
 from PIL import Image
 from sklearn.metrics import roc_auc_score
@@ -45,12 +45,6 @@ def combined(out, classes, cases=400, tested=200, change=lambda x, labels: x):
 
 def said(findings):
     return " ".join(limits(findings, None, simulated=False))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """The page with models that have no finder, with a key, and as the champion changes. And /docs."""
 
 import pytest
-from browser import chromium, drop, needs_chromium, saved, settled, stroke, visiting
+from browser import drop, needs_chromium, saved, settled, stroke, visiting
 from builders import lesion_set, read_rows, server
 from playwright.sync_api import expect
 
@@ -9,12 +9,6 @@ import lesionboard
 from lesionboard.lifecycle.models import open_registry
 
 pytestmark = needs_chromium
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
