@@ -57,3 +57,8 @@ def overlay(
     if longest_side:
         image.thumbnail((longest_side, longest_side))
     return image
+
+
+def as_decoded(scan: Scan) -> Image.Image:
+    """With its region outlined. Without one, a grey scan stays grey."""
+    return overlay(scan) if scan.box else Image.fromarray(scan.display())

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from PIL import Image
-
 from lesionboard.data.case import Box
 from lesionboard.data.decode import open_stack, read_scan
 from lesionboard.errors import DataError
-from lesionboard.explain.overlay import overlay
+from lesionboard.explain.overlay import as_decoded
 from lesionboard.files import atomic
 
 
@@ -40,8 +38,7 @@ def write_preview(
     except DataError as error:
         raise type(error)(f"{image}: {error}") from error
     with atomic(out) as scratch:
-        picture = overlay(scan) if scan.box else Image.fromarray(scan.display())
-        picture.save(scratch, "PNG")
+        as_decoded(scan).save(scratch, "PNG")
 
     lines = []
     if stack.phases is not None:

@@ -47,21 +47,17 @@ def _is_below(estimate: Estimate | None, value: float) -> bool:
 
 def _shortcuts(findings: Findings, audit: Audit | None) -> Iterator[str]:
     summary = findings.assessments["oof"].summary
+    problems = audit.problems if audit else []
+    warnings = [f"{problem.message}." for problem in problems if problem.kind == "shortcut"]
     for name, within in list(summary.auc_within.items())[:1]:
         overall = summary.metrics["auc"].value
-        if overall - within.value >= NOTABLE or (audit and _warns_of_shortcut(audit)):
+        if overall - within.value >= NOTABLE or warnings:
             yield (
                 f"The {name} alone predicts the class. Among cases that share it, the out-of-fold "
                 f"AUC is {within}, against {overall:.3f} overall."
             )
-    if audit and not summary.auc_within:
-        yield from (
-            f"{problem.message}." for problem in audit.problems if problem.kind == "shortcut"
-        )
-
-
-def _warns_of_shortcut(audit: Audit) -> bool:
-    return any(problem.kind == "shortcut" for problem in audit.problems)
+    if not summary.auc_within:
+        yield from warnings
 
 
 def _few_cases(findings: Findings, own: Assessment, where: str) -> Iterator[str]:

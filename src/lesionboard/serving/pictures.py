@@ -8,7 +8,7 @@ from fastapi import Response
 from PIL import Image
 
 from lesionboard.errors import DataError
-from lesionboard.explain.overlay import heat_layer, overlay
+from lesionboard.explain.overlay import as_decoded, heat_layer, overlay
 from lesionboard.inference.model import Model
 from lesionboard.serving.uploads import Upload
 
@@ -28,8 +28,7 @@ def preview(upload: Upload) -> Response:
         "size": scan.pixels.shape[1::-1],
         "aspect": float(scan.aspect),
     }
-    picture = overlay(scan) if scan.box else Image.fromarray(scan.display())
-    return _png(picture, "X-Preview", details)
+    return _png(as_decoded(scan), "X-Preview", details)
 
 
 def explanation(model: Model, upload: Upload, choice: Any, layer: bool) -> Response:
