@@ -21,6 +21,8 @@ EXTRAS = {
 
 def main() -> None:
     """A user's mistake ends in one line and status 1."""
+    # Read when NumPy loads. By default its idle threads spin, on cores that the networks need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     from lesionboard.cli.commands import app
 
     atexit.register(gc.freeze)  # a last collection takes up to a second, and frees nothing of use

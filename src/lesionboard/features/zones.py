@@ -76,7 +76,9 @@ class ZonePooling(Spec):
     def pool(self, grid: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(inputs, features)."""
         cells = grid.reshape(len(grid), -1, grid.shape[3])
-        pooled = [(weights.reshape(*weights.shape[:2], -1) @ cells).reshape(len(cells), -1)]
+        # Not `@`: BLAS would wake its threads, which then spin on cores that the networks need.
+        means = np.einsum("izc,icf->izf", weights.reshape(*weights.shape[:2], -1), cells)
+        pooled = [means.reshape(len(cells), -1)]
         if self.region == "none":
             # An unmarked lesion covers few cells, and shows in the spread and the extremes.
             ranked, few = np.sort(cells, axis=1), max(1, int(cells.shape[1] * EXTREME_SHARE))
