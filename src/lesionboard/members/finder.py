@@ -27,7 +27,7 @@ BATCH_SIZE = 8
 BOXED, CLICKED = 0.15, 0.1  # the shares of training images that come with a prompt
 UNUSUAL_SHARE, SURE = 0.05, 0.99
 BOX_JITTER = (-0.05, 0.2)  # of the lesion's side, outwards
-MS_PER_STEP, MS_PER_TRAINED_CELL = 6, 0.012
+MS_PER_STEP, MS_PER_TRAINED_CELL = 4, 0.006
 MS_PER_MARKED_CASE = 20
 USUAL_ROUNDS = 2  # of close-ups
 
@@ -61,13 +61,11 @@ class FinderSchedule:
         def fitted(fold: Fold) -> Task:
             pictures = _pictures(job, fold, plan.normal_class)
             passes = [_fit_task(job, fold, plan.network, maps, pictures, plan.steps)]
-            ms = MS_PER_MARKED_CASE
             if close_ups:
                 lesions = [[i] for rows in pictures for i in rows if job.cases[i].region != "none"]
                 passes.append(_fit_task(job, fold, close, close_ups, lesions, plan.steps))
-                ms += round(min(plan.rounds, USUAL_ROUNDS) * close.network_ms(job))
             screens = _screen_tasks(job, fold, plan.normal_class)
-            seconds = 2 + len(fold.held) * ms / 1000
+            seconds = 2 + len(fold.held) * marking_ms(plan, job) / 1000
             given = plan, passes, screens, maps.shards, fold
             return job.task(_mark, *given, seconds=seconds, accelerated=True)
 
@@ -92,6 +90,12 @@ class FinderSchedule:
         usual = np.quantile([each[0].confidence for each in marks.values()], UNUSUAL_SHARE)
         changes = passes | {"usual_confidence": float(np.clip(usual, CONVINCING, SURE))}
         return Marked(finder=finders[0].model_copy(update=changes), marks=marks)
+
+
+def marking_ms(plan: FinderPlan, job: Job) -> float:
+    """Estimated for one case, once the whole image's maps are at hand."""
+    rounds = min(plan.rounds, USUAL_ROUNDS) if plan.close_ups else 0
+    return MS_PER_MARKED_CASE + (rounds and rounds * plan.close_network.network_ms(job))
 
 
 def _together(passes: list[Pass]) -> Pass | None:

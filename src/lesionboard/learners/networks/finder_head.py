@@ -13,7 +13,7 @@ from lesionboard.inference.sources.maps import MAP_STEP
 from lesionboard.learners.networks.checkpoint import Checkpoint
 from lesionboard.learners.networks.device import best_device, layout, loss_scaler, mixed_precision
 
-WIDTH = 64
+WIDTH = 32
 DILATIONS = (1, 2)
 DROPOUT = 0.2
 LEARNING_RATE = 6e-3
@@ -46,8 +46,9 @@ class FinderHead(nn.Module):
         assert self.draw.bias is not None
         nn.init.constant_(self.draw.bias, -3)  # most of an image is no lesion
 
-    def logits(self, maps: torch.Tensor, prompts: torch.Tensor) -> torch.Tensor:
-        cells = self.normalise(MAP_STEP * self.reduce(maps).permute(0, 3, 1, 2))
+    def logits(self, maps: torch.Tensor, prompts: torch.Tensor, gain: float = 1) -> torch.Tensor:
+        """`gain` makes up for dropped channels, after the reduction, where it costs least."""
+        cells = self.normalise(gain * MAP_STEP * self.reduce(maps).permute(0, 3, 1, 2))
         cells = torch.relu(cells + 4 * self.prompt(prompts.permute(0, 3, 1, 2)))
         cells = cells + self.blocks[0](cells)
         cells = cells + self.context(cells.amax((2, 3), keepdim=True))
@@ -93,7 +94,7 @@ def train_head(
         maps, prompts, targets = (torch.from_numpy(array).to(device) for array in batch(step))
         kept = torch.rand(len(maps), 1, 1, channels, device=device) >= DROPOUT
         with mixed_precision(device):
-            logits = head.logits((maps * kept).float() / (1 - DROPOUT), prompts)
+            logits = head.logits((maps * kept).float(), prompts, 1 / (1 - DROPOUT))
         optimizer.zero_grad()
         scaler.scale(_loss(logits, targets)).backward()
         scaler.step(optimizer)
