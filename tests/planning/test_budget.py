@@ -8,12 +8,14 @@ from lesionboard.data.case import Box, Scan
 from lesionboard.data.profile import Profile, profile_of
 from lesionboard.data.scan_cache import ScanCache
 from lesionboard.data.views import View
+from lesionboard.members.finder_settings import FinderSettings
 from lesionboard.members.job import Job
 from lesionboard.members.kinds import create_member
 from lesionboard.members.training import Training
 from lesionboard.members.workspace import Workspace
-from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget
+from lesionboard.planning.budget import Machine, TimeEstimate, fit_budget, fit_finder
 from lesionboard.planning.plan import adapt
+from lesionboard.planning.regions import Regions, finder_backbone, plan_finder
 from lesionboard.study.create import study_document
 from lesionboard.study.params import validate
 
@@ -28,7 +30,7 @@ def planned(tmp_path_factory):
     document = study_document("any", "default")
     document["data"]["simulated_patients"] = 10
 
-    def plan(count, minutes, region="mask", speed=2, members=None, gpu_gain=1):
+    def plan(count, minutes, region="mask", speed=2, members=None, finder=False, **gains):
         numbers = np.arange(count)
         cases = [replace(case, key=f"{number:x}") for number in numbers]
         job = Job(
@@ -40,10 +42,16 @@ def planned(tmp_path_factory):
             seed=0,
             code="",
         )
-        machine = Machine(speed, "", gpu_gain=gpu_gain)
+        machine = Machine(speed, "", **gains)
         estimate = TimeEstimate(Training(job, region, None, False), count // 4, machine)
         profile = Profile(count, 2, region, 512, None if region == "none" else 0.125)
-        members = adapt(members or validate(document).members, profile, notes := [])
+        members, notes = members or validate(document).members, []
+        if finder:
+            settings, regions = FinderSettings(), Regions(region, region, None, complete=True)
+            backbone = finder_backbone(settings, members, job)
+            wanted = plan_finder(settings, backbone, regions, ["a", "b"], profile)
+            estimate = fit_finder(wanted, settings, estimate, minutes, notes)
+        members = adapt(members, profile, notes, finder=finder)
         members = fit_budget(members, estimate, minutes, notes)
         return members, estimate(members), " ".join(notes)
 
@@ -54,6 +62,23 @@ def planned(tmp_path_factory):
 @pytest.mark.parametrize(("count", "minutes"), [(200, 1), (1000, 3), (2000, 12), (20_000, 12)])
 def test_the_default_plan_fits_its_budget_and_uses_half_of_it(planned, region, count, minutes):
     assert minutes / 2 < planned(count, minutes, region)[1] <= minutes
+
+
+@pytest.mark.parametrize(("count", "minutes"), [(300, 2), (400, 2.5), (1000, 4), (2000, 8)])
+def test_the_finder_leaves_the_members_room_in_a_short_budget(planned, count, minutes):
+    members, estimate, _ = planned(count, minutes, finder=True)
+    assert estimate <= minutes and len(members) > 1
+    assert members["efficientnetv2-lesion"].view.size == 160
+
+
+def test_a_finder_that_cannot_keep_to_its_share_is_named(planned):
+    assert "set finder to null" in planned(2000, 2, finder=True)[2]
+    assert "set finder to null" not in planned(2000, 10, finder=True)[2]
+
+
+def test_the_check_of_bfloat16_counts_toward_the_budget(planned):
+    plain, checked = (planned(48, None, frozen_gain=gain)[1] for gain in (1, 1.001))
+    assert checked > 1.1 * plain
 
 
 def test_more_time_or_a_faster_machine_buys_more_members(planned):

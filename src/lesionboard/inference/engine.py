@@ -13,6 +13,7 @@ from lesionboard.runtime import cores
 
 Precision = Literal["float32", "bfloat16"]
 MANY_CASES = 100
+PRECISION_CASES = 48  # on which a bundle's bfloat16 is checked against float32
 
 
 def native_precision() -> Precision:

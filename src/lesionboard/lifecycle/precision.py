@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from lesionboard.data.case import Scan
-from lesionboard.inference.engine import Engine, Precision, native_precision
+from lesionboard.inference.engine import PRECISION_CASES, Engine, Precision, native_precision
 from lesionboard.inference.manifest import write_bundle
 from lesionboard.inference.model import Model
 from lesionboard.inference.sources.base import Inputs
-from lesionboard.runtime import evenly_spaced
+from lesionboard.runtime import evenly_spaced, in_threads
 from lesionboard.study.outputs import Study
 
 MAX_DRIFT = 0.02
-PRECISION_CASES = 48
 
 
 def in_fastest_precision(study: Study) -> None:
@@ -28,10 +27,11 @@ def in_fastest_precision(study: Study) -> None:
 
 def safe_precision(model: Model, reduced: Engine, scans: Sequence[Scan]) -> Precision:
     """The precision of `reduced`, unless it moves any probability too far from the float32 result."""
-    for scan in scans:
+
+    def holds(scan: Scan) -> bool:
         exact, rough = (
             model.classify(Inputs(scan, e)).probabilities for e in (model.engine, reduced)
         )
-        if not all(abs(exact[name] - rough[name]) <= MAX_DRIFT for name in exact):
-            return "float32"
-    return reduced.precision
+        return all(abs(exact[name] - rough[name]) <= MAX_DRIFT for name in exact)
+
+    return reduced.precision if all(in_threads(holds, scans)) else "float32"

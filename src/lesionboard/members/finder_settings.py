@@ -12,6 +12,7 @@ from lesionboard.members.zones import Zones
 from lesionboard.spec import Spec
 
 SMALLEST_SIZE, FEWEST_STEPS = 224, 200
+LAST_RESORT_SIZE = 168
 CLOSE_CELLS, CLOSE_MARGIN = 12, 2
 
 
@@ -48,6 +49,7 @@ class FinderPlan(Spec):
     def describe(self) -> str:
         copies = f", each in {self.copies} copies" * (self.copies > 1)
         close = f", and one on {self.close_ups} close-up(s) of each lesion" * (self.close_ups > 0)
+        close += ", drawn once" * (self.close_ups > 0 and self.rounds == 1)
         return (
             f"a head on {self.network.backbone}, frozen, trained for {self.steps} steps on whole "
             f"images at {self.network.view.size} pixels{copies}{close}"
@@ -60,8 +62,14 @@ class FinderPlan(Spec):
             return self.model_copy(update={"copies": self.copies - 1})
         if self.close_ups > 1 and not fixed.close_ups:
             return self.model_copy(update={"close_ups": self.close_ups - 1})
+        if self.rounds > 1 and self.close_ups:
+            return self.model_copy(update={"rounds": 1})
         if size >= SMALLEST_SIZE and not fixed.size:
             return self.model_copy(update={"network": self.network.with_size(size)})
         if self.steps > FEWEST_STEPS and not fixed.steps:
             return self.model_copy(update={"steps": max(FEWEST_STEPS, self.steps * 2 // 3)})
+        if self.close_ups and not fixed.close_ups:
+            return self.model_copy(update={"close_ups": 0})
+        if size >= LAST_RESORT_SIZE and not fixed.size:
+            return self.model_copy(update={"network": self.network.with_size(size)})
         return None

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from lesionboard.inference.engine import native_precision
+from lesionboard.inference.engine import PRECISION_CASES, native_precision
 from lesionboard.members.base import Member
+from lesionboard.members.finder import marking_ms
 from lesionboard.members.finder_settings import FinderPlan, FinderSettings
 from lesionboard.members.training import Training
 from lesionboard.planning.plan import replace_member
@@ -20,8 +21,9 @@ GPU_SPEED = 20
 BFLOAT16_SPEED, BFLOAT16_FROZEN_SPEED = 1.1, 3
 OTHER_STAGES_SECONDS = 35
 OTHER_STAGES_SECONDS_A_CASE = 0.01
+BOTH_WAYS_OVERHEAD = 1.25  # of scoring: further lesions are marked, and each way is timed
 WORTHWHILE_SAVING = 0.01  # of the estimate
-FINDER_SHARE = 0.45  # of the budget
+FINDER_SHARE = 0.45  # of the time that the budget leaves for training and scoring
 OPTIONAL_STEPS = 2  # an optional member that must shrink further is better left out
 FITS_A_TRIAL = 1.4  # on up to three inner folds, each with two thirds of the cases
 FEWEST_TRIALS = 4
@@ -66,11 +68,9 @@ class TimeEstimate:
 
     def __init__(self, training: Training, scored: int, machine: Machine) -> None:
         self.training, self.scored, self.machine = training, scored, machine
-        finder = training.finder_schedule
-        self._finder: dict[str, float] = {}
-        if finder:
-            self._finder = self._seconds_of(finder.tasks, finder.by_fold, tunes=False)
         self._seconds: dict[str, dict[str, float]] = {}
+        self._scored = self._scoring_cases()
+        self._finder = self._finder_seconds()
 
     def __call__(self, members: Members) -> float:
         shared = {key: s for name in members for key, s in self._tasks(members, name).items()}
@@ -78,11 +78,33 @@ class TimeEstimate:
         rest = OTHER_STAGES_SECONDS + OTHER_STAGES_SECONDS_A_CASE * cases
         return (sum((shared | self._finder).values()) / self.machine.speed + rest) / 60
 
+    def _scoring_cases(self) -> float:
+        """All that is predicted after training, as a number of cases for the cores that train."""
+        machine, both_ways = self.machine, self.training.finder is not None
+        cases = self.scored * (BOTH_WAYS_OVERHEAD if both_ways else 1)
+        if machine.frozen_gain > 1:  # bfloat16 is checked against float32, in one way
+            checked = min(PRECISION_CASES, len(self.training.every.cases))
+            cases += checked * (1 + machine.frozen_gain) / (1 + both_ways)
+        return cases * machine.speed / (machine.own_speed or machine.speed)
+
+    def _finder_seconds(self) -> dict[str, float]:
+        """A scored case takes one pass and its marking, whatever the copies that were learnt from."""
+        plan, schedule = self.training.finder, self.training.finder_schedule
+        if not (plan and schedule):
+            return {}
+        job, machine = self.training.every, self.machine
+        seconds = {
+            task.key: task.seconds / (machine.frozen_gain * machine.gpu_gain) ** task.accelerated
+            for task in with_needs(schedule.tasks, skip_done=False)
+        }
+        ms = plan.network.network_ms(job) + marking_ms(plan, job)
+        return seconds | {"marking": self._scored * ms / 1000 / machine.frozen_gain}
+
     def _tasks(self, members: Members, name: str) -> dict[str, float]:
         """Each task's estimated seconds. Cached, since the search asks for a member hundreds of times."""
         if (key := _with_parts(members, name)) not in self._seconds:
             tasks = self.training.tasks_of(members, name)
-            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found.passes, tunes=True)
+            self._seconds[key] = self._seconds_of(tasks.goals, tasks.found.passes)
             if members[name].search:
                 self._seconds[key][key] = members[name].trials * self._trial_seconds(members, name)
         return self._seconds[key]
@@ -90,43 +112,45 @@ class TimeEstimate:
     def _trial_seconds(self, members: Members, name: str) -> float:
         """For all folds. Work that every variant shares is done once, and is counted elsewhere."""
         each = [
-            self._seconds_of(
-                self.training.tasks_of(members | {name: variant}, name).schedule.tasks,
-                [],
-                tunes=True,
-            )
+            self._seconds_of(self.training.tasks_of(members | {name: variant}, name).schedule.tasks)
             for variant in members[name].variants()
         ]
         shared = set.intersection(*map(set, each))
         own = [sum(s for key, s in seconds.items() if key not in shared) for seconds in each]
         return FITS_A_TRIAL * sum(own) / len(own)
 
-    def _seconds_of(
-        self, goals: list[Task], predicting: Sequence[Task], *, tunes: bool
-    ) -> dict[str, float]:
+    def _seconds_of(self, goals: list[Task], predicting: Sequence[Task] = ()) -> dict[str, float]:
         """A pass over the training cases, cached or `predicting`, is repeated for the scored ones."""
         job, machine, seconds = self.training.every, self.machine, {}
-        scoring = (
-            self.scored / len(job.cases) * machine.speed / (machine.own_speed or machine.speed)
-        )
+        scoring = self._scored / len(job.cases)
         for task in with_needs(goals, skip_done=False):
             is_pass = task in predicting or task.folder.is_relative_to(job.work.cache)
-            gain = machine.frozen_gain if task.accelerated and (is_pass or not tunes) else 1
+            gain = machine.frozen_gain if task.accelerated and is_pass else 1
             training = 1 / machine.gpu_gain if task.accelerated else 1
             seconds[task.key] = task.seconds * (training + is_pass * scoring) / gain
         return seconds
 
 
 def fit_finder(
-    wanted: FinderPlan, fixed: FinderSettings, without: TimeEstimate, minutes: float | None
+    wanted: FinderPlan,
+    fixed: FinderSettings,
+    without: TimeEstimate,
+    minutes: float | None,
+    notes: list[str],
 ) -> TimeEstimate:
     """The estimate with a finder, which is shrunk to its share of the budget."""
-    finder, base = wanted, without.training
+    finder, base, other_stages = wanted, without.training, without({})
     while True:
         training = Training.of(base.every, base.regions, finder, base.refit)
         estimate = TimeEstimate(training, without.scored, without.machine)
-        cheaper = finder.cheaper(fixed)
-        if not (minutes and cheaper) or estimate({}) - without({}) <= FINDER_SHARE * minutes:
+        own = estimate({}) - other_stages
+        if not minutes or own <= FINDER_SHARE * (minutes - other_stages):
+            return estimate
+        if not (cheaper := finder.cheaper(fixed)):
+            notes.append(
+                f"The finder takes {own:.1f} of the {minutes:g} minutes. For stronger members, raise "
+                "budget_minutes, or set finder to null."
+            )
             return estimate
         finder = cheaper
 

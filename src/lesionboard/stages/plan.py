@@ -59,7 +59,7 @@ def run(root: Path) -> None:
         finder = plan_finder(params.finder, backbone, use, classes, lesions)
         if params.scale != "full":
             finder = scaled_finder(finder, params.finder)
-        estimate = fit_finder(finder, params.finder, estimate, params.budget_minutes)
+        estimate = fit_finder(finder, params.finder, estimate, params.budget_minutes, notes)
         notes += _finder_notes(use, cases)
     partial = bool(found and not found[0].complete)
     wanted = adapt(params.members, profile, notes, finder=bool(found), partial=partial)
