@@ -250,7 +250,9 @@ def test_a_student_is_a_challenger_that_is_scored_on_what_neither_saw(
 
     student, rows = lesionboard.load(tmp_path / "student"), read_rows(elsewhere)
     answers = [student.predict(elsewhere.parent / row["image"]) for row in rows]
-    assert {tuple(answer.members) for answer in answers} == {("student",)}
+    assert {name for answer in answers for name in answer.members} == {"student", "maps"}
+    given = student.predict(**{key: elsewhere.parent / rows[0][key] for key in ("image", "mask")})
+    assert set(given.members) == {"student", "maps", "shape"}
     auc = roc_auc_score([r["label"] for r in rows], [a.probabilities["malignant"] for a in answers])
     assert found["gaps"][-1]["student"] == pytest.approx(auc) and auc > 0.7
     assert found["gaps"][-1]["teacher"] == pytest.approx(metrics(study)["alone_external_auc"])

@@ -64,6 +64,11 @@ def distil(registry: Registry, study: Study, backbone: str | None) -> Distillati
         gaps = _gaps(study, student, findings, taught)
         notes = [
             f"Distils version {base.version} into {own.plan.members['student'].describe()}",
+            *(
+                f"Beside it, {name} learns from the labels: {member.describe()}"
+                for name, member in own.plan.members.items()
+                if name != "student"
+            ),
             *(f"Against it, {gap.cases}: {gap.score} changes by {gap.change}" for gap in gaps),
         ]
         tags = {key: base.tags[key] for key in SAME_DATA_TAGS if key in base.tags}

@@ -11,10 +11,14 @@ from lesionboard.data.profile import profile_of
 from lesionboard.data.views import View
 from lesionboard.ensemble.settings import Ensembling
 from lesionboard.inference.locating import locate
+from lesionboard.inference.manifest import Way
 from lesionboard.inference.model import Model
 from lesionboard.inference.sources.predictor import Predictor
 from lesionboard.members.finder_settings import FinderPlan
+from lesionboard.members.maps import Maps
+from lesionboard.members.shape import Shape
 from lesionboard.members.student import Student
+from lesionboard.members.trained import Trained
 from lesionboard.members.workspace import Workspace
 from lesionboard.members.zones import Zones
 from lesionboard.planning.regions import ENOUGH_IMAGES
@@ -24,6 +28,7 @@ from lesionboard.study.training import train_plan
 from lesionboard.study.training_log import TrainingLog
 
 BACKBONE, LAYERS = "tf_efficientnetv2_s.in21k", (4,)
+FINDER_BACKBONE = "efficientnet_b0.ra_in1k"  # a fifth of the arithmetic, for 0.02 of Dice
 LESION_SIZE, WHOLE_SIZE, CLOSE_SIZE = 160, 224, 128
 MOST_COPIES = 2
 
@@ -34,7 +39,7 @@ class Distilled(Study):
     def __init__(self, study: Study, teacher: Model, backbone: str | None, scratch: Path) -> None:
         super().__init__(study.root)
         self._scratch, self.bundle = scratch, scratch / "bundle"
-        self.params = study.params.model_copy(update={"ensemble": Ensembling()})
+        self.params = study.params.model_copy(update={"ensemble": Ensembling(prefer="balanced")})
         self.cases, self.placed = study.cases, study.placed
         plan, name = study.plan, backbone or BACKBONE
         profile = profile_of(study.training_cases, plan.regions, study.work.load)
@@ -51,8 +56,12 @@ class Distilled(Study):
         student = wanted.adapted(plan.regions)
         assert student is not None
         student = student.sized(profile).taught(teachers_answers(study, teacher))
-        finder = plan.finder and _finder(plan.finder, name, len(plan.cases))
-        changes = {"members": {"student": student}, "finder": finder, "refit": False}
+        finder = plan.finder and _finder(plan.finder, backbone or FINDER_BACKBONE, len(plan.cases))
+        # These need no pass of their own, and bring the teacher's other kinds of evidence.
+        free = {
+            n: m for n, m in plan.members.items() if isinstance(m, Maps | Shape) and not m.search
+        }
+        changes = {"members": {**free, "student": student}, "finder": finder, "refit": False}
         self.plan = plan.model_copy(update=changes)
 
     @property
@@ -62,6 +71,14 @@ class Distilled(Study):
     @cached_property
     def trained(self) -> TrainedMembers:
         return train_plan(self, TrainingLog(None, self.plan))
+
+    def voters(self, way: Way) -> dict[str, Trained]:
+        """A found outline is too rough for its shape to have one of so few votes."""
+        return {
+            name: trained
+            for name, trained in self.trained.members.items()
+            if way == "given" or not isinstance(self.plan.members[name], Shape)
+        }
 
 
 def _finder(teachers: FinderPlan, backbone: str, cases: int) -> FinderPlan:

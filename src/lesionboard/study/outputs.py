@@ -126,8 +126,12 @@ class Study:
     def trained(self) -> TrainedMembers:
         return self.read("members.json", TrainedMembers)
 
+    def voters(self, way: Way) -> dict[str, Trained]:
+        """The members that the way's ensemble is chosen from."""
+        return self.trained.members
+
     def pool(self, way: Way = "given") -> Pool:
-        members = self.trained.members
+        members = self.voters(way)
         probabilities = [
             member.answers(way).probabilities(self.work.blobs) for member in members.values()
         ]
