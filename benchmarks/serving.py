@@ -1,14 +1,16 @@
-"""serving.py speed|memory BUNDLE DATA: the service and batch prediction. DATA needs masks."""
+"""serving.py speed|limit|memory BUNDLE DATA: the service and batch prediction. DATA needs masks."""
 
 import base64
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import psutil
 from common import measured, timed
 
@@ -75,6 +77,27 @@ def speed(bundle, cases):
     )
 
 
+def limit(bundle, cases):
+    """The most requests a second that float32 allows: the networks' products, at BLAS's best rate."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from lesionboard.inference.model import Model
+    from lesionboard.learners.networks.device import TorchEngine
+
+    square = np.ones((4096, 4096), np.float32)
+    rate = 2 * len(square) ** 3 / timed(lambda: square @ square, 3)[0]
+    model = Model(Path(bundle))
+    model.engine = TorchEngine(model.engine.blobs)
+    model.warm_up()
+    with FlopCounterMode(display=False) as counter:
+        for case in cases[:10]:
+            model.predict(**case)
+    each = counter.get_total_flops() / 10
+    print(
+        f"{each / 1e9:.0f} GFLOP a request, at {rate / 1e9:.0f} a second: {rate / each:.1f} requests"
+    )
+
+
 def memory(bundle, cases, entries):
     from builders import server, write_rows
 
@@ -114,4 +137,6 @@ if __name__ == "__main__":
     cases = [
         {"image": Path(e.path).read_bytes(), "mask": Path(e.masks[0]).read_bytes()} for e in entries
     ]
-    speed(bundle, cases) if what == "speed" else memory(bundle, cases, entries)
+    {"speed": speed, "limit": limit, "memory": partial(memory, entries=entries)}[what](
+        bundle, cases
+    )
