@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from builders import ROOT, cli, command, lesion_set, read_rows, server, write_rows
+from builders import ROOT, command, lesion_set, read_rows, server, write_rows
 from typer.main import get_command
 
 import lesionboard
@@ -77,11 +77,12 @@ def test_the_tutorial_and_how_tos_run_in_turn(tmp_path):
             before, kind, port, after = re.match(
                 r"(.*?)(?:lesionboard (ui|serve) breast --port (\d+)\n(.*))?$", script, re.DOTALL
             ).groups()
-            printed = command("sh", "-ec", before, cwd=home).stdout
+            command("sh", "-ec", before, cwd=home)
             if kind:
                 client = servers.enter_context(server("lesionboard", kind, home / "breast"))
                 command("sh", "-ec", after.replace(port, str(client.base_url.port)), cwd=home)
         for code in blocks(f"docs/{page}.md", "python"):
             assert "良性" in command(sys.executable, "-c", code, cwd=home).stdout
-    assert "champion" in printed
-    assert "challenger" not in cli("models", home / "colleague").stdout
+    # The second run was promoted and rolled back, so its bundle is no champion in the clone either.
+    assert [v.aliases for v in lesionboard.models(home / "études du sein")] == [["champion"], []]
+    assert [v.aliases for v in lesionboard.models(home / "colleague")] == [["challenger"]]
