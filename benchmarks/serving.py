@@ -5,7 +5,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -137,6 +136,9 @@ if __name__ == "__main__":
     cases = [
         {"image": Path(e.path).read_bytes(), "mask": Path(e.masks[0]).read_bytes()} for e in entries
     ]
-    {"speed": speed, "limit": limit, "memory": partial(memory, entries=entries)}[what](
-        bundle, cases
-    )
+    if what == "speed":
+        speed(bundle, cases)
+    elif what == "limit":
+        limit(bundle, cases)
+    else:
+        memory(bundle, cases, entries)

@@ -94,8 +94,9 @@ class FinderSchedule:
 
 def marking_ms(plan: FinderPlan, job: Job) -> float:
     """Estimated for one case, once the whole image's maps are at hand."""
-    rounds = min(plan.rounds, USUAL_ROUNDS) if plan.close_ups else 0
-    return MS_PER_MARKED_CASE + (rounds and rounds * plan.close_network.network_ms(job))
+    if not plan.close_ups:
+        return MS_PER_MARKED_CASE
+    return MS_PER_MARKED_CASE + min(plan.rounds, USUAL_ROUNDS) * plan.close_network.network_ms(job)
 
 
 def _together(passes: list[Pass]) -> Pass | None:

@@ -93,8 +93,9 @@ class TimeEstimate:
         if not (plan and schedule):
             return {}
         job, machine = self.training.every, self.machine
+        gain = machine.frozen_gain * machine.gpu_gain
         seconds = {
-            task.key: task.seconds / (machine.frozen_gain * machine.gpu_gain) ** task.accelerated
+            task.key: task.seconds / (gain if task.accelerated else 1)
             for task in with_needs(schedule.tasks, skip_done=False)
         }
         ms = plan.network.network_ms(job) + marking_ms(plan, job)
